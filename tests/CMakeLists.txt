@@ -1,0 +1,8 @@
+add_subdirectory(core)
+add_subdirectory(testkit)
+add_subdirectory(remote)
+add_subdirectory(cluster)
+add_subdirectory(sharding)
+add_subdirectory(sim)
+add_subdirectory(node)
+add_subdirectory(system)
