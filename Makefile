@@ -1,0 +1,36 @@
+# Short names for the usual jobs. CMake does the building: see CMakePresets.json.
+JOBS ?= $(shell nproc)
+BUILD = cmake --build --preset release --parallel $(JOBS)
+
+.PHONY: demo test bench daemon all configure lint clean
+
+# Three daemons, 1,000 entities and a crash. KEEP=1 leaves the cluster up.
+demo: daemon
+	@scripts/demo
+
+test: all
+	@scripts/install-packages test
+	ctest --preset release --parallel $(JOBS)
+
+# Troupe beside its peers. WORKLOADS="pairs fanin", PEERS=caf and ROUNDS=5 choose what runs.
+bench: configure
+	$(BUILD) --target troupe troupe-bench
+	@scripts/bench
+
+# Only build/release/bin/troupe.
+daemon: configure
+	$(BUILD) --target troupe
+
+all: configure
+	$(BUILD)
+
+configure:
+	@scripts/install-packages build
+	cmake --preset release --log-level=WARNING
+
+lint: all
+	@scripts/install-packages lint
+	scripts/lint
+
+clean:
+	rm -rf build
