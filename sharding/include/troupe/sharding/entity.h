@@ -1,0 +1,54 @@
+// Base classes for entities. Any Actor can be an entity: these add to it.
+#ifndef TROUPE_SHARDING_ENTITY_H_
+#define TROUPE_SHARDING_ENTITY_H_
+
+#include <string>
+#include <string_view>
+
+#include "troupe/core/actor.h"
+
+namespace troupe {
+
+// An actor that knows its id, can passivate, and can take in-memory state along
+// when its shard moves. It also works as an ordinary actor.
+class Entity : public Actor {
+ public:
+  // On a graceful move, the old instance saves after its last message. Unless
+  // that gives nothing, a new one starts at once and restores before its first.
+  // Crashes, restarts and passivation carry nothing.
+  virtual std::string SaveState() { return {}; }
+  virtual void RestoreState(std::string_view /*saved*/) {}
+
+ protected:
+  // The entity id, or the name of an ordinary actor.
+  std::string id() const;
+
+  // Stops after this message. Any other that is queued or comes later goes to a
+  // new instance, in order.
+  void Passivate();
+};
+
+// An entity whose state is one protobuf message, carried on graceful moves:
+//
+//   class Counter : public troupe::CarriedEntity<Count> {
+//     ...
+//     void On(const Add& add) { state().set_value(state().value() + 1); }
+template <class State>
+class CarriedEntity : public Entity {
+ public:
+  std::string SaveState() final { return state_.SerializeAsString(); }
+  void RestoreState(std::string_view saved) final {
+    TROUPE_CHECK(state_.ParseFromArray(saved.data(), saved.size()));
+  }
+
+ protected:
+  State& state() { return state_; }
+  const State& state() const { return state_; }
+
+ private:
+  State state_;
+};
+
+}  // namespace troupe
+
+#endif  // TROUPE_SHARDING_ENTITY_H_
