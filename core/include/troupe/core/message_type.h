@@ -1,0 +1,149 @@
+#ifndef TROUPE_CORE_MESSAGE_TYPE_H_
+#define TROUPE_CORE_MESSAGE_TYPE_H_
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "troupe/core/internal/copyable.h"
+#include "troupe/core/internal/pool.h"
+
+namespace google::protobuf {
+class Message;
+}  // namespace google::protobuf
+
+namespace troupe {
+
+class Recipient;
+struct MessageType;
+
+namespace internal {
+
+struct QueueLink {
+  std::atomic<QueueLink*> next = nullptr;
+};
+
+// The head of a message's one allocation.
+struct Envelope : QueueLink, Pooled {
+  enum Flag : uint8_t {
+    kReply = 1,      // Never refused, and no fault if the receiver ignores it.
+    kEssential = 2,  // Never refused.
+    kSignal = 4,     // The runtime's own: handled even while mail is held.
+    kCounted = 8,    // Takes a place in a bounded mailbox.
+  };
+
+  explicit Envelope(const MessageType* type) : type(type) {}
+
+  const MessageType* type;
+  Recipient* sender = nullptr;  // Holds a reference.
+  uint32_t ticket = 0;          // Roughly its place in its mailbox's history.
+  uint8_t flags = 0;
+};
+
+}  // namespace internal
+
+// What Troupe knows of a message's C++ type. There is one for each type, so
+// addresses can be compared.
+//
+// A type can set two traits as `static constexpr bool` members:
+//   kKeepsIdle        it does not reset a receive timeout
+//   kQuietDeadLetter  as a dead letter it is counted and published, not logged
+struct MessageType {
+  // The full protobuf name, or else the C++ name.
+  std::string (*name)();
+  void (*destroy)(internal::Envelope*);
+  // Null if the type is move-only.
+  internal::Envelope* (*copy)(const internal::Envelope*);
+  // Both null unless it is a protobuf message.
+  internal::Envelope* (*make)();
+  google::protobuf::Message* (*proto)(internal::Envelope*);
+  bool keeps_idle;
+  bool quiet_dead_letter;
+};
+
+// Finds a protobuf type by its full name, or returns null. Every type that the
+// program sends, accepts or asks for is known. Thread-safe.
+const MessageType* FindMessageType(std::string_view full_name);
+
+// The names that FindMessageType knows, sorted.
+std::vector<std::string> MessageTypeNames();
+
+namespace internal {
+
+template <class M>
+concept ProtobufMessage = requires(const M& message) {
+  M::descriptor()->full_name();
+  message.ByteSizeLong();
+};
+
+bool RegisterMessageType(const MessageType* type);
+std::string NameInSignature(std::string_view pretty_function);
+
+template <class M>
+struct Boxed final : Envelope {
+  template <class... Args>
+  explicit Boxed(Args&&... args);
+
+  M value;
+};
+
+template <class M>
+std::string NameOf() {
+  if constexpr (ProtobufMessage<M>) {
+    return std::string(M::descriptor()->full_name());
+  } else {
+    return NameInSignature(__PRETTY_FUNCTION__);
+  }
+}
+
+template <class M>
+extern const bool kRegistered;
+
+template <class M>
+constexpr MessageType Describe() {
+  MessageType type{
+      .name = &NameOf<M>,
+      .destroy = [](Envelope* box) { delete static_cast<Boxed<M>*>(box); },
+      .keeps_idle = requires {requires M::kKeepsIdle;
+}
+, .quiet_dead_letter = requires { requires M::kQuietDeadLetter; }
+};  // namespace internal
+if constexpr (Copyable<M>()) {
+  type.copy = [](const Envelope* box) -> Envelope* {
+    return new Boxed<M>(static_cast<const Boxed<M>*>(box)->value);
+  };
+}
+if constexpr (ProtobufMessage<M>) {
+  type.make = []() -> Envelope* {
+    static_cast<void>(kRegistered<M>);  // Naming it registers M at start-up.
+    return new Boxed<M>();
+  };
+  type.proto = [](Envelope* box) -> google::protobuf::Message* {
+    return &static_cast<Boxed<M>*>(box)->value;
+  };
+}
+return type;
+}  // namespace troupe
+
+}  // namespace internal
+
+template <class M>
+inline constexpr MessageType kTypeOf = internal::Describe<M>();
+
+namespace internal {
+
+template <class M>
+const bool kRegistered = RegisterMessageType(&kTypeOf<M>);
+
+template <class M>
+template <class... Args>
+Boxed<M>::Boxed(Args&&... args)
+    : Envelope(&kTypeOf<M>), value(std::forward<Args>(args)...) {}
+
+}  // namespace internal
+}  // namespace troupe
+
+#endif  // TROUPE_CORE_MESSAGE_TYPE_H_

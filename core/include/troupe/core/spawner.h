@@ -1,0 +1,56 @@
+#ifndef TROUPE_CORE_SPAWNER_H_
+#define TROUPE_CORE_SPAWNER_H_
+
+#include <stdexcept>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "troupe/core/props.h"
+#include "troupe/core/ref.h"
+
+namespace troupe {
+
+// As a name, asks for a generated one: $a, $b, ...
+inline constexpr std::string_view kAnonymous;
+
+// What Spawn throws, and TrySpawn returns as a status.
+class SpawnError : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Starts children: those of an actor, or the top-level ones of a system.
+//
+// A name is unique among siblings, does not start with `$`, and holds ASCII
+// letters, digits, %XX escapes and -_.*$+:@&=,!~'; only. The constructor runs
+// later, in the new actor.
+class Spawner {
+ public:
+  template <class T, class... Args>
+  Ref<T> Spawn(std::string_view name = kAnonymous, Args&&... args) {
+    return Spawn(Props::Of<T>(std::forward<Args>(args)...), name)
+        .template As<T>();
+  }
+
+  AnyRef Spawn(Props props, std::string_view name = kAnonymous);
+
+  // For names and options that come from input.
+  absl::StatusOr<AnyRef> TrySpawn(Props props,
+                                  std::string_view name = kAnonymous);
+
+ protected:
+  explicit Spawner(internal::Cell* cell) : cell_(cell) {}
+  ~Spawner() = default;
+
+  internal::Cell& cell() const { return *cell_; }
+
+ private:
+  internal::Cell* const cell_;
+};
+
+// Says what is wrong with `name` as an actor's name.
+absl::Status CheckActorName(std::string_view name);
+
+}  // namespace troupe
+
+#endif  // TROUPE_CORE_SPAWNER_H_
