@@ -71,10 +71,10 @@ class Cluster {
   // Takes members out with no hand-off, and blocks until they are out. Those
   // that still run end as kDowned.
   //
-  // If a majority of the voters is out of reach, `addresses` must name all of
-  // those, and the caller vouches that they are stopped. After `drop_after`
-  // this node then founds the cluster anew, and the other survivors join it.
-  // Every survivor discards its entities, as after a drop.
+  // If a majority of the voters is out of reach, `addresses` must name every
+  // silent node, and the caller vouches that they are stopped. After
+  // `drop_after` this node then founds the cluster anew, and the other
+  // survivors join it. Every survivor discards its entities, as after a drop.
   virtual absl::Status Down(const std::vector<std::string>& addresses,
                             Duration timeout) = 0;
 };

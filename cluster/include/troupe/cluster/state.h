@@ -40,7 +40,7 @@ struct ClusterState {
 
 struct MemberEvent {
   enum class Kind {
-    kJoined,  // Admitted. kUp follows, at once if the cluster has formed.
+    kJoined,  // Admitted. kUp follows.
     kUp,
     kLeaving,
     kRemoved,

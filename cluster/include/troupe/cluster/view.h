@@ -30,7 +30,9 @@ struct MemberId {
 };
 
 enum class MemberStatus {
-  kJoining,  // Admitted, but the cluster has yet to reach its minimum size.
+  // Admitted, but the cluster is below its minimum size, or has yet to choose
+  // the voters that suit its new size.
+  kJoining,
   kUp,
   kLeaving,  // Handing its work over. Still holds a lease.
 };
@@ -70,20 +72,18 @@ struct Voter {
 };
 
 // Names one line of views, from a founding until the last member has left.
-struct Lineage {
-  uint64_t generation = 0;  // One more than that of the cluster it succeeds.
-  uint64_t id = 0;          // Random.
-
-  friend auto operator<=>(const Lineage&, const Lineage&) = default;
-};
+// Random, and zero for none.
+using Lineage = uint64_t;
 
 // One agreed state of the cluster: within a lineage, every node that sees a
 // number sees the same view. A node may skip numbers, but never goes back.
 struct View {
-  Lineage lineage;
+  Lineage lineage = 0;
+  std::vector<Lineage>
+      ancestors;  // The latest clusters that this one replaced.
   uint64_t number = 0;
   std::vector<Member> members;  // Oldest first.
-  std::vector<Voter> voters;    // Oldest first.
+  std::vector<Voter> voters;    // None once the cluster has ended.
   uint64_t voters_since = 0;    // The view that chose these voters.
   uint64_t last_removal = 0;    // The latest view that took a member out.
   bool formed = false;          // The minimum member count has been reached.

@@ -1,0 +1,34 @@
+// Views in their wire form, and the step from one view to the next.
+#ifndef TROUPE_CLUSTER_SRC_CHANGE_H_
+#define TROUPE_CLUSTER_SRC_CHANGE_H_
+
+#include <algorithm>
+#include <vector>
+
+#include "troupe/cluster/view.h"
+#include "troupe/v1/cluster.pb.h"
+
+namespace troupe::membership {
+
+void Encode(const Member& member, v1::ClusterMember& out);
+void Encode(const Voter& voter, v1::ClusterVoter& out);
+void Encode(const View& view, v1::ClusterView& out);
+Member Decode(const v1::ClusterMember& member);
+View Decode(const v1::ClusterView& view);
+
+// The view that follows `view`. Every node must get the same result.
+View Apply(const View& view, const v1::ViewChange& change);
+
+// A change that starts `lineage` with `founder` alone. It replaces the lineage
+// of `former`, that one's ancestors, and `others`.
+v1::ViewChange Founding(Lineage lineage, Member founder, bool formed,
+                        const View& former, const std::vector<Lineage>& others);
+
+template <class Range, class Value>
+bool Contains(const Range& range, const Value& value) {
+  return std::find(range.begin(), range.end(), value) != range.end();
+}
+
+}  // namespace troupe::membership
+
+#endif  // TROUPE_CLUSTER_SRC_CHANGE_H_
