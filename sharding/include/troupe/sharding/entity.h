@@ -2,6 +2,7 @@
 #ifndef TROUPE_SHARDING_ENTITY_H_
 #define TROUPE_SHARDING_ENTITY_H_
 
+#include <stdexcept>
 #include <string>
 #include <string_view>
 
@@ -23,8 +24,12 @@ class Entity : public Actor {
   // The entity id, or the name of an ordinary actor.
   std::string id() const;
 
-  // Stops after this message. Any other that is queued or comes later goes to a
-  // new instance, in order.
+  // Another entity of this type. Unlike Self(), Sibling(id()) follows this one
+  // through moves and passivation. Empty in an ordinary actor.
+  AnyRef Sibling(std::string_view id) const;
+
+  // Stops after the mail that is queued now. Any that comes later goes to a new
+  // instance, in order.
   void Passivate();
 };
 
@@ -38,7 +43,9 @@ class CarriedEntity : public Entity {
  public:
   std::string SaveState() final { return state_.SerializeAsString(); }
   void RestoreState(std::string_view saved) final {
-    TROUPE_CHECK(state_.ParseFromArray(saved.data(), saved.size()));
+    if (!state_.ParseFromArray(saved.data(), static_cast<int>(saved.size()))) {
+      throw std::runtime_error("the carried state cannot be parsed");
+    }
   }
 
  protected:

@@ -7,16 +7,21 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "troupe/core/actor_system.h"
+#include "troupe/core/system.h"
 #include "troupe/sharding/options.h"
 
 namespace troupe {
 
 class Cluster;
 class Remote;
+
+namespace sharding {
+class Directory;
+}  // namespace sharding
 
 struct EntityType {
   std::string name;
@@ -36,22 +41,28 @@ struct EntityInfo {
   std::string node;  // HOST:PORT.
 };
 
-// The entities of one type, as untyped references. Cheap to copy, thread-safe,
-// and valid as long as the actor system.
+// The entities of one type, as untyped references. Copyable and thread-safe.
 class AnyEntities {
  public:
+  // For Troupe's own modules: see Sharding::Of.
+  explicit AnyEntities(std::shared_ptr<const sharding::Directory> directory)
+      : directory_(std::move(directory)) {}
+
   // Cheap enough to call for each message. The reference follows the entity
   // wherever it lives. If the id or the type is not valid, its messages become
   // dead letters and its asks fail, with the cause.
   AnyRef Get(std::string_view id) const;
+
+ private:
+  std::shared_ptr<const sharding::Directory> directory_;
 };
 
 template <class T>
 class Entities {
  public:
-  explicit Entities(AnyEntities untyped) : untyped_(untyped) {}
+  explicit Entities(AnyEntities untyped) : untyped_(std::move(untyped)) {}
 
-  Ref<T> Get(std::string_view id) const;
+  Ref<T> Get(std::string_view id) const { return untyped_.Get(id).template As<T>(); }
 
  private:
   AnyEntities untyped_;
@@ -82,9 +93,10 @@ class Sharding {
   // The names of the types that this node declares, sorted.
   virtual std::vector<std::string> Types() const = 0;
 
-  // These ask every member that is within reach, and fail with NotFound if this
-  // node does not declare the type. A shard that is between homes is left out.
-  // Shards come in order of id, and entities in order of shard and id.
+  // These ask every member, and fail with NotFound if this node does not
+  // declare the type. A shard that is between homes, or on a node that is out of
+  // reach, is left out. Shards come in order of id, and entities in order of
+  // shard and id.
   virtual Future<std::vector<ShardInfo>> ListShards(std::string_view type) = 0;
   virtual Future<std::vector<EntityInfo>> ListEntities(std::string_view type,
                                                        size_t limit) = 0;

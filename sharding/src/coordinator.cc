@@ -1,0 +1,140 @@
+#include "sharding/src/coordinator.h"
+
+#include <algorithm>
+#include <vector>
+
+namespace troupe::sharding {
+
+Coordinator::Coordinator(std::span<const LocalType> types, const Roster& roster,
+                         Outbox& outbox)
+    : types_(types),
+      roster_(roster),
+      outbox_(outbox),
+      epoch_(roster.view().number) {}
+
+void Coordinator::OnView(Instant now) {
+  std::erase_if(ledger_.regions, [&](const auto& region) {
+    return roster_.Find(region.first) == nullptr;
+  });
+  for (const Member& member : roster_.view().members) {
+    RegionRecord& region = ledger_.regions[member.id];
+    if (member.status != MemberStatus::kLeaving || region.leaving) continue;
+    region.leaving = true;
+    // It waits to hear that we know, even if it owns nothing.
+    if (recovered()) region.wanted = ++ledger_.version;
+  }
+  Plan();
+  Tick(now);
+}
+
+void Coordinator::OnReport(MemberId from, const v1::RegionReport& report,
+                           Instant now) {
+  RegionRecord& region = ledger_.regions.at(from);
+  if (report.epoch() != epoch_ ||
+      report.sequence() <= region.latest.sequence()) {
+    return;
+  }
+  const uint64_t before = ledger_.version;
+  region.latest = report;
+  region.latest.clear_holdings();
+  if (!region.reported) {
+    region.reported = true;
+    region.holdings.assign(report.holdings().begin(), report.holdings().end());
+    Plan();
+  }
+  for (auto& [type, table] : tables_) table.Advance(now);
+  if (ledger_.version == before) {
+    Update(from, region, now);
+  } else {
+    for (auto& [member, other] : ledger_.regions) Update(member, other, now);
+  }
+}
+
+void Coordinator::Tick(Instant now) {
+  for (auto& [type, table] : tables_) table.Advance(now);
+  for (auto& [member, region] : ledger_.regions) Update(member, region, now);
+}
+
+bool Coordinator::Idle() const {
+  return std::ranges::all_of(
+             tables_,
+             [](const auto& table) { return table.second.settled(); }) &&
+         std::ranges::none_of(ledger_.regions, [&](const auto& region) {
+           return Behind(region.second);
+         });
+}
+
+void Coordinator::Plan() {
+  if (!recovered()) {
+    for (const auto& [member, region] : ledger_.regions) {
+      if (!region.reported) return;
+    }
+    ledger_.broadcast = ++ledger_.version;
+  }
+
+  struct Hosts {
+    // The oldest host's, or failing that a proxy's.
+    const v1::EntityDeclaration* settings = nullptr;
+    std::vector<const Member*> nodes;
+  };
+  std::map<std::string, Hosts> declared;
+  for (const Member& member : roster_.view().members) {
+    for (const auto& holdings : ledger_.regions.at(member.id).holdings) {
+      const v1::EntityDeclaration& declaration = holdings.declaration();
+      Hosts& hosts = declared[declaration.type()];
+      if (hosts.settings == nullptr ||
+          (declaration.hosts() && !hosts.settings->hosts())) {
+        hosts.settings = &declaration;
+      }
+      if (declaration.hosts() && member.status == MemberStatus::kUp) {
+        hosts.nodes.push_back(&member);
+      }
+    }
+  }
+
+  // Members agree on shard counts, so one changes only after all that had the
+  // type have gone.
+  std::erase_if(tables_, [&](const auto& table) {
+    const auto hosts = declared.find(table.first);
+    return hosts == declared.end() ||
+           hosts->second.settings->shards() != table.second.size();
+  });
+  for (const auto& [name, hosts] : declared) {
+    const auto local = std::ranges::find(types_, name, &LocalType::name);
+    tables_
+        .try_emplace(name, *hosts.settings,
+                     local == types_.end() ? nullptr : local->options.allocate,
+                     roster_, ledger_)
+        .first->second.Plan(hosts.nodes, *hosts.settings);
+  }
+}
+
+bool Coordinator::Behind(const RegionRecord& region) const {
+  return !region.reported ||
+         region.latest.version() < std::max(ledger_.broadcast, region.wanted);
+}
+
+void Coordinator::Update(MemberId member, RegionRecord& region, Instant now) {
+  // With one update under way at a time, changes gather into batches.
+  const bool has_news = region.reported && Behind(region) &&
+                        region.latest.version() >= region.sent;
+  const bool overdue = now >= region.retry_at &&
+                       (Behind(region) || !region.latest.pending().empty());
+  if (!has_news && !overdue) return;
+
+  v1::ShardUpdate& update = *outbox_.To(*roster_.Find(member)).mutable_update();
+  update.set_epoch(epoch_);
+  update.set_view(roster_.view().number);
+  region.retry_at = now + kRetryAfter;
+  if (!region.reported || !recovered()) return;
+
+  region.sent = ledger_.version;
+  update.set_version(ledger_.version);
+  update.set_leaving(region.leaving);
+  for (const auto& holdings : region.holdings) {
+    tables_.at(holdings.declaration().type())
+        .AddChanges(region.latest.version(), update);
+  }
+}
+
+}  // namespace troupe::sharding

@@ -1,0 +1,94 @@
+#include "troupe/sharding/options.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+
+namespace troupe {
+namespace {
+
+constexpr size_t kMaxTypeNameBytes = 128;
+
+bool IsTypeName(std::string_view name) {
+  return !name.empty() && name.size() <= kMaxTypeNameBytes && name[0] != '.' &&
+         std::ranges::all_of(name, [](char c) {
+           return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.';
+         });
+}
+
+// Refuses overlong forms, surrogates and values past U+10FFFF.
+bool IsUtf8(std::string_view text) {
+  constexpr uint32_t kLeast[] = {0, 0, 0x80, 0x800, 0x10000};
+  for (size_t i = 0; i < text.size();) {
+    const uint8_t lead = text[i];
+    if (lead < 0x80) {
+      ++i;
+      continue;
+    }
+    const size_t length = std::countl_one(lead);
+    if (length < 2 || length > 4 || i + length > text.size()) return false;
+    uint32_t value = lead & (0x7f >> length);
+    for (const uint8_t next : text.substr(i + 1, length - 1)) {
+      if ((next & 0xc0) != 0x80) return false;
+      value = value << 6 | (next & 0x3f);
+    }
+    if (value < kLeast[length] || value > 0x10ffff ||
+        (value >= 0xd800 && value <= 0xdfff)) {
+      return false;
+    }
+    i += length;
+  }
+  return true;
+}
+
+std::string FindFault(const EntityOptions& options) {
+  if (options.shards < 1 || options.shards > kMaxShards) {
+    return absl::StrCat("shards must be from 1 to ", kMaxShards, ", not ",
+                        options.shards);
+  }
+  if (options.passivate_after <= Duration::zero()) {
+    return "passivate_after must be positive";
+  }
+  if (options.buffer_limit < 1) return "buffer_limit must be at least 1";
+  if (options.rebalance_threshold < 1) {
+    return "rebalance_threshold must be at least 1";
+  }
+  if (options.max_moves < 1) return "max_moves must be at least 1";
+  return "";
+}
+
+}  // namespace
+
+absl::Status CheckEntityType(std::string_view name,
+                             const EntityOptions& options) {
+  if (!IsTypeName(name)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "entity type name \"",
+        absl::Utf8SafeCEscape(std::string(name.substr(0, kMaxTypeNameBytes))),
+        "\" must be 1 to ", kMaxTypeNameBytes,
+        " letters, digits, '-', '_' or '.', and not start with '.'"));
+  }
+  const std::string fault = FindFault(options);
+  if (fault.empty()) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("entity type ", std::string(name), ": ", fault));
+}
+
+absl::Status CheckEntityId(std::string_view id) {
+  if (id.empty()) return absl::InvalidArgumentError("the entity id is empty");
+  if (id.size() > kMaxEntityIdBytes) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the entity id has ", id.size(),
+                     " bytes, and the limit is ", kMaxEntityIdBytes));
+  }
+  if (!IsUtf8(id)) {
+    return absl::InvalidArgumentError("the entity id is not valid UTF-8");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace troupe

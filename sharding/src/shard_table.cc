@@ -1,0 +1,243 @@
+#include "sharding/src/shard_table.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+
+namespace troupe::sharding {
+namespace {
+
+constexpr int kMaxDoublings = 16;
+
+// How long a shard may stay closed before its move is called off.
+Duration Patience(int call_offs) {
+  return std::chrono::milliseconds(100) *
+         (1 << std::min(call_offs, kMaxDoublings));
+}
+
+}  // namespace
+
+bool RegionRecord::Finished(const std::string& type, int shard,
+                            uint64_t version) const {
+  if (latest.version() < version) return false;
+  return std::ranges::none_of(latest.pending(), [&](const auto& pending) {
+    return pending.type() == type &&
+           std::binary_search(pending.shards().begin(), pending.shards().end(),
+                              static_cast<uint32_t>(shard));
+  });
+}
+
+ShardTable::ShardTable(v1::EntityDeclaration declaration,
+                       AllocationStrategy strategy, const Roster& roster,
+                       Ledger& ledger)
+    : settings_(std::move(declaration)),
+      strategy_(strategy ? std::move(strategy) : BalanceShards),
+      roster_(roster),
+      ledger_(ledger),
+      shards_(settings_.shards()) {
+  for (const auto& [member, region] : ledger_.regions) {
+    for (const auto& holdings : region.holdings) {
+      if (holdings.declaration().type() == settings_.type()) {
+        Adopt(member, holdings);
+      }
+    }
+  }
+  for (size_t id = 0; id < shards_.size(); ++id) {
+    const Shard& shard = shards_[id];
+    if (shard.owner != kNobody) {
+      // One that was draining may have released it since it reported.
+      Set(id, shard.phase, shard.owner,
+          shard.source != kNobody ? shard.source : shard.owner);
+    } else if (shard.source != kNobody) {
+      Set(id, v1::SHARD_PHASE_STARTING, shard.source, shard.source);
+    } else {
+      Set(id, v1::SHARD_PHASE_HOMELESS, kNobody);
+    }
+    shards_[id].target = shard.owner;
+  }
+  ledger_.broadcast = ledger_.version;
+}
+
+void ShardTable::Adopt(MemberId member,
+                       const v1::RegionReport::Holdings& holdings) {
+  const auto own = [&](const auto& ids, v1::ShardPhase phase) {
+    for (const uint32_t id : ids) {
+      if (id >= shards_.size()) continue;
+      shards_[id].phase = phase;
+      shards_[id].owner = member;
+    }
+  };
+  own(holdings.serving(), v1::SHARD_PHASE_OPEN);
+  own(holdings.unsettled(), v1::SHARD_PHASE_STARTING);
+  for (const uint32_t id : holdings.parcels()) {
+    if (id < shards_.size()) shards_[id].source = member;
+  }
+}
+
+void ShardTable::Set(int id, v1::ShardPhase phase, MemberId owner,
+                     MemberId source) {
+  Shard& shard = shards_[id];
+  changes_.erase(shard.version);
+  shard.phase = phase;
+  shard.owner = owner;
+  shard.source = phase == v1::SHARD_PHASE_STARTING ? source : kNobody;
+  shard.version = ++ledger_.version;
+  changes_[shard.version] = id;
+
+  // To all but the owner, these two phases mean that the gate stays closed.
+  if (phase == v1::SHARD_PHASE_STARTING || phase == v1::SHARD_PHASE_DRAINING) {
+    ledger_.regions.at(owner).wanted = shard.version;
+  } else {
+    ledger_.broadcast = shard.version;
+  }
+  misplaced_.erase(id);
+  if (phase == v1::SHARD_PHASE_OPEN || phase == v1::SHARD_PHASE_HOMELESS) {
+    unsettled_.erase(id);
+  } else {
+    unsettled_.insert(id);
+  }
+}
+
+void ShardTable::GrantToTarget(int id, MemberId source) {
+  Shard& shard = shards_[id];
+  shard.call_offs = 0;
+  shard.deadline = Instant::min();
+  Set(id,
+      shard.target == kNobody ? v1::SHARD_PHASE_HOMELESS
+                              : v1::SHARD_PHASE_STARTING,
+      shard.target, source);
+}
+
+void ShardTable::Plan(const std::vector<const Member*>& nodes,
+                      const v1::EntityDeclaration& settings) {
+  settings_ = settings;
+  absl::flat_hash_map<MemberId, int> indices;
+  for (size_t i = 0; i < nodes.size(); ++i) indices[nodes[i]->id] = i;
+  const auto index_of = [&](MemberId member) {
+    const auto found = indices.find(member);
+    return found == indices.end() ? kNoHome : found->second;
+  };
+
+  std::vector<int> homes;
+  for (const Shard& shard : shards_) {
+    const bool departing = shard.phase == v1::SHARD_PHASE_CLOSING ||
+                           shard.phase == v1::SHARD_PHASE_DRAINING;
+    homes.push_back(index_of(departing ? shard.target : shard.owner));
+  }
+  if (!nodes.empty()) {
+    const Allocation allocation = {
+        nodes, homes, static_cast<int>(settings_.rebalance_threshold())};
+    strategy_(allocation);
+    FillHomes(allocation);
+  }
+
+  misplaced_.clear();
+  for (size_t id = 0; id < shards_.size(); ++id) {
+    Shard& shard = shards_[id];
+    shard.target = nodes.empty() ? kNobody : nodes[homes[id]]->id;
+    if (shard.owner == shard.target) continue;
+    if (roster_.Find(shard.owner) == nullptr) {
+      GrantToTarget(id, shard.source);
+    } else if (shard.phase == v1::SHARD_PHASE_OPEN) {
+      misplaced_.insert(id);
+    }
+  }
+}
+
+void ShardTable::Advance(Instant now) {
+  for (auto next = unsettled_.begin(); next != unsettled_.end();) {
+    Step(*next++, now);  // It may take that shard out of the set.
+  }
+  StartMoves(now);
+  if (settled()) caution_ = 0;
+}
+
+void ShardTable::Step(int id, Instant now) {
+  Shard& shard = shards_[id];
+  if (shard.phase == v1::SHARD_PHASE_STARTING) {
+    if (!OwnerFinished(id)) return;
+    Set(id, v1::SHARD_PHASE_OPEN, shard.owner);
+    if (shard.call_offs > 0) reopened_ = shard.version;
+    if (shard.owner != shard.target) misplaced_.insert(id);
+  } else if (shard.phase == v1::SHARD_PHASE_CLOSING && Closed(id)) {
+    Set(id, v1::SHARD_PHASE_DRAINING, shard.owner);
+  } else if (shard.phase == v1::SHARD_PHASE_DRAINING && OwnerFinished(id)) {
+    GrantToTarget(id, shard.owner);
+  } else if (now >= shard.deadline) {
+    CallOff(id, now);
+  }
+}
+
+void ShardTable::CallOff(int id, Instant now) {
+  Shard& shard = shards_[id];
+  ++shard.call_offs;
+  // Entities of shards that drain together may be awaiting each other. Longer
+  // patience cannot end that, but moving fewer at once does.
+  if (shard.phase == v1::SHARD_PHASE_DRAINING) {
+    caution_ = std::max(caution_, std::min(shard.call_offs * 2, kMaxDoublings));
+  }
+  // Time for the buffers to be served.
+  shard.deadline = now + Patience(shard.call_offs) / 8;
+  // The owner may have released it by now, so it is the source too.
+  Set(id, v1::SHARD_PHASE_STARTING, shard.owner, shard.owner);
+}
+
+void ShardTable::StartMoves(Instant now) {
+  if (misplaced_.empty()) return;
+  if (reopened_ != 0) {
+    for (const auto& [member, region] : ledger_.regions) {
+      if (region.reported && region.latest.version() < reopened_) return;
+    }
+    reopened_ = 0;
+  }
+  const size_t limit = std::max(settings_.max_moves() >> caution_, 1u);
+  for (auto next = misplaced_.begin(); next != misplaced_.end();) {
+    const int id = *next++;
+    Shard& shard = shards_[id];
+    // With nowhere to go, there is no service left to protect.
+    if (unsettled_.size() >= limit && shard.target != kNobody) return;
+    if (now < shard.deadline) continue;
+    shard.deadline = now + Patience(shard.call_offs);
+    shard.awaited = kNobody;
+    Set(id, v1::SHARD_PHASE_CLOSING, shard.owner);
+  }
+}
+
+bool ShardTable::Closed(int id) {
+  Shard& shard = shards_[id];
+  for (auto next = ledger_.regions.lower_bound(shard.awaited);
+       next != ledger_.regions.end(); ++next) {
+    const auto& [member, region] = *next;
+    // One that has not reported has been sent no route.
+    if (region.reported &&
+        !region.Finished(settings_.type(), id, shard.version)) {
+      shard.awaited = member;
+      return false;
+    }
+  }
+  return true;
+}
+
+bool ShardTable::OwnerFinished(int id) const {
+  const Shard& shard = shards_[id];
+  return ledger_.regions.at(shard.owner)
+      .Finished(settings_.type(), id, shard.version);
+}
+
+void ShardTable::AddChanges(uint64_t version, v1::ShardUpdate& update) const {
+  auto change = changes_.upper_bound(version);
+  if (change == changes_.end()) return;
+  v1::ShardUpdate::Table& table = *update.add_tables();
+  table.set_type(settings_.type());
+  for (; change != changes_.end(); ++change) {
+    const Shard& shard = shards_[change->second];
+    v1::ShardUpdate::Entry& entry = *table.add_entries();
+    entry.set_shard(change->second);
+    entry.set_phase(shard.phase);
+    if (shard.owner != kNobody) ToWire(shard.owner, entry.mutable_owner());
+    if (shard.source != kNobody) ToWire(shard.source, entry.mutable_source());
+  }
+}
+
+}  // namespace troupe::sharding

@@ -1,0 +1,103 @@
+#ifndef TROUPE_SHARDING_SRC_SHARD_TABLE_H_
+#define TROUPE_SHARDING_SRC_SHARD_TABLE_H_
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "sharding/src/outbox.h"
+#include "sharding/src/roster.h"
+#include "troupe/sharding/allocation.h"
+
+namespace troupe::sharding {
+
+// What the coordinator knows of one region.
+struct RegionRecord {
+  // Whether it has done what `version` of a shard's entry asks of it.
+  bool Finished(const std::string& type, int shard, uint64_t version) const;
+
+  bool reported = false;
+  std::vector<v1::RegionReport::Holdings> holdings;  // From its first report.
+  v1::RegionReport latest;
+
+  bool leaving = false;
+  uint64_t wanted = 0;  // The last version with news for it in particular.
+  uint64_t sent = 0;
+  Instant retry_at = Instant::min();
+};
+
+// What a coordinator's tables share.
+struct Ledger {
+  std::map<MemberId, RegionRecord> regions;  // One for each member.
+  uint64_t version = 0;                      // Of the last change.
+  uint64_t broadcast = 0;  // The last version with news for every region.
+};
+
+// Decides the owners of one entity type's shards, and steps their moves along.
+//
+// A shard gets a new owner only when the last one has reported its release or
+// is out of the view. Time only ever hands a shard back to the same owner.
+class ShardTable {
+ public:
+  // Starts from what the regions hold. All that might hold any have reported.
+  ShardTable(v1::EntityDeclaration declaration, AllocationStrategy strategy,
+             const Roster& roster, Ledger& ledger);
+
+  // Decides where each shard belongs, given the members that can take some.
+  void Plan(const std::vector<const Member*>& nodes,
+            const v1::EntityDeclaration& settings);
+
+  // Takes every step that the reports so far allow.
+  void Advance(Instant now);
+
+  // Adds the entries that changed after `version`.
+  void AddChanges(uint64_t version, v1::ShardUpdate& update) const;
+
+  size_t size() const { return shards_.size(); }
+  bool settled() const { return unsettled_.empty() && misplaced_.empty(); }
+
+ private:
+  struct Shard {
+    v1::ShardPhase phase = v1::SHARD_PHASE_HOMELESS;
+    MemberId owner;
+    MemberId source;  // While starting, who holds its parcel.
+    uint64_t version = 0;
+
+    MemberId target;    // Where it belongs.
+    MemberId awaited;   // While closing, regions before this one have finished.
+    int call_offs = 0;  // Since it last moved.
+    // When the move is called off or, after that, may be tried again.
+    Instant deadline = Instant::min();
+  };
+
+  void Adopt(MemberId member, const v1::RegionReport::Holdings& holdings);
+  void Set(int id, v1::ShardPhase phase, MemberId owner,
+           MemberId source = kNobody);
+  void GrantToTarget(int id, MemberId source);
+  void Step(int id, Instant now);
+  void CallOff(int id, Instant now);
+  void StartMoves(Instant now);
+  bool Closed(int id);
+  bool OwnerFinished(int id) const;
+
+  v1::EntityDeclaration settings_;
+  AllocationStrategy strategy_;
+  const Roster& roster_;
+  Ledger& ledger_;
+
+  std::vector<Shard> shards_;
+  std::map<uint64_t, int> changes_;  // Each shard, by its version.
+  std::set<int> unsettled_;          // Starting, closing or draining.
+  std::set<int> misplaced_;          // Open, but not at their target.
+  // How many times the limit on moves is halved, after drains that stalled.
+  int caution_ = 0;
+  // After a call-off, no move starts until every region has this version. A
+  // silent one would only make the next shards pause in vain.
+  uint64_t reopened_ = 0;
+};
+
+}  // namespace troupe::sharding
+
+#endif  // TROUPE_SHARDING_SRC_SHARD_TABLE_H_
