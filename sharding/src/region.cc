@@ -66,7 +66,9 @@ void Region::OnUpdate(MemberId from, const v1::ShardUpdate& update) {
 
   version_ = update.version();
   for (const v1::ShardUpdate::Table& table : update.tables()) {
-    if (RegionType* type = Find(table.type())) {type->Apply(table, update.view());}
+    if (RegionType* type = Find(table.type())) {
+      type->Apply(table, update.view());
+    }
   }
   if (update.leaving() && !context_.leaving) {
     context_.leaving = true;

@@ -47,7 +47,8 @@ void RegionType::Own(int id, MemberId source, uint64_t view) {
     serving_.insert(id);
     host_.Resume(id);
   } else if (source == context_.outbox.self && parcel) {
-    fetches_[id] = {.view = view, .parcel = std::move(parcel.mapped()), .complete = true};
+    fetches_[id] = {
+        .view = view, .parcel = std::move(parcel.mapped()), .complete = true};
   } else {
     fetches_[id] = {source, ++last_fetch_, view};
   }

@@ -64,7 +64,7 @@ class RegionType {
   struct Fetch {
     MemberId source;
     uint64_t id = 0;
-    uint64_t view = 0;  // Of the grant.
+    uint64_t view = 0;   // Of the grant.
     std::string parcel;  // So far.
     bool complete = false;
     Instant retry_at = Instant::min();

@@ -26,7 +26,7 @@ ShardProtocol::ShardProtocol(std::vector<LocalType> types, size_t piece_bytes)
 ShardProtocol::~ShardProtocol() = default;
 
 void ShardProtocol::OnView(std::shared_ptr<const View> view, MemberId self,
-                      Instant now) {
+                           Instant now) {
   if (!current_) {
     current_ = std::make_unique<Incarnation>(types_, self, piece_bytes_);
   }
@@ -67,7 +67,8 @@ void ShardProtocol::Tick(Instant now) {
   if (current_ && current_->coordinator) current_->coordinator->Tick(now);
 }
 
-void ShardProtocol::Flush(Instant now, const std::function<void(Outgoing&)>& send) {
+void ShardProtocol::Flush(Instant now,
+                          const std::function<void(Outgoing&)>& send) {
   if (!current_) return;
   Outbox& outbox = current_->outbox;
   current_->region.Advance(now);

@@ -117,6 +117,7 @@ class ShardingProcess final : public Process, private sharding::ShardHost {
     uint64_t instance = 0;
     uint64_t view = 0;
     uint64_t count = 0;
+    bool has_run = false;
     bool busy = false;
     bool draining = false;
     std::list<Numbered> mailbox;
@@ -128,6 +129,7 @@ class ShardingProcess final : public Process, private sharding::ShardHost {
   }
   void OpenLocal(int shard) override { Open(shard, address()); }
   void Close(int shard) override {
+    if (!gates_[shard].address.empty()) closed_.insert(shard);
     gates_[shard].address.clear();
     gates_[shard].refusing = false;
   }
@@ -195,6 +197,7 @@ class ShardingProcess final : public Process, private sharding::ShardHost {
     Gate& gate = gates_[shard];
     gate.address = address;
     routed_ = true;
+    closed_.erase(shard);
     buffered_ -= gate.buffer.size();
     for (const Numbered& message : std::exchange(gate.buffer, {})) {
       Send(message);
@@ -244,7 +247,9 @@ class ShardingProcess final : public Process, private sharding::ShardHost {
     const Numbered& message = entity.mailbox.front();
     ShardHistory& history = model_.shards[shard];
     uint64_t& last = history.last_handled[message.sender];
-    if (entity.instance != history.starts) {
+    // Only handlers count: a dropped node may still obey an old grant.
+    if (!std::exchange(entity.has_run, true)) history.running = entity.instance;
+    if (entity.instance != history.running) {
       environment_.Fail(absl::StrCat("shard ", shard, " has two owners"));
     } else if (message.number <= last) {
       environment_.Fail(absl::StrCat("shard ", shard, " got message ",
@@ -278,6 +283,7 @@ class ShardingProcess final : public Process, private sharding::ShardHost {
       ++model_.packets;
       environment_.Send(lane, outgoing.address, std::move(outgoing.packet));
     });
+    model_.most_closed = std::max<int>(model_.most_closed, closed_.size());
     if (on_handed_off_ && protocol_.HandedOff()) {
       std::exchange(on_handed_off_, nullptr)();
     }
@@ -306,6 +312,7 @@ class ShardingProcess final : public Process, private sharding::ShardHost {
   std::function<void()> on_handed_off_;
 
   std::vector<Gate> gates_;
+  std::set<int> closed_;
   std::map<int, Entity> entities_;
   size_t buffered_ = 0;
   uint64_t last_sent_ = 0;

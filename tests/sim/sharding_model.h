@@ -40,6 +40,7 @@ struct ShardHistory {
   std::map<int, uint64_t> last_handled;  // By sender.
   uint64_t handled = 0;
   uint64_t starts = 0;
+  uint64_t running = 0;  // The start whose first handler came last.
   uint64_t call_offs = 0;
 };
 
@@ -74,6 +75,8 @@ class ShardingModel : public Plugin {
   uint64_t handled = 0;
   uint64_t dead_letters = 0;  // Past the buffer limit, or with nowhere to go.
   uint64_t packets = 0;
+  // The most gates that one node has had closed after they had been open.
+  int most_closed = 0;
 };
 
 }  // namespace troupe::sim

@@ -62,7 +62,9 @@ class Entities {
  public:
   explicit Entities(AnyEntities untyped) : untyped_(std::move(untyped)) {}
 
-  Ref<T> Get(std::string_view id) const { return untyped_.Get(id).template As<T>(); }
+  Ref<T> Get(std::string_view id) const {
+    return untyped_.Get(id).template As<T>();
+  }
 
  private:
   AnyEntities untyped_;
@@ -94,8 +96,8 @@ class Sharding {
   virtual std::vector<std::string> Types() const = 0;
 
   // These ask every member, and fail with NotFound if this node does not
-  // declare the type. A shard that is between homes, or on a node that is out of
-  // reach, is left out. Shards come in order of id, and entities in order of
+  // declare the type. A shard that is between homes, or on a node that is out
+  // of reach, is left out. Shards come in order of id, and entities in order of
   // shard and id.
   virtual Future<std::vector<ShardInfo>> ListShards(std::string_view type) = 0;
   virtual Future<std::vector<EntityInfo>> ListEntities(std::string_view type,
