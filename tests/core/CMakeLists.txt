@@ -1,0 +1,1 @@
+troupe_add_tests(core_test LINK troupe::core SANITIZED)

@@ -24,6 +24,13 @@ namespace troupe {
 // Sent to an actor after each idle period: see Actor::SetReceiveTimeout.
 struct ReceiveTimeout {};
 
+// Whether and how a timer repeats.
+enum class Repeat {
+  kNever,
+  kFixedDelay,  // The next wait starts when a tick is taken from the mailbox.
+  kFixedRate,   // Late ticks are made up for.
+};
+
 // The base class of every actor.
 //
 //   class Counter : public troupe::Actor {
@@ -141,11 +148,6 @@ class Actor : protected Spawner, public internal::Pooled {
   // Puts the stash ahead of the mailbox, in its order.
   void UnstashAll();
 
-  enum class Repeat {
-    kNever,
-    kFixedDelay,  // The next wait starts when a tick is taken from the mailbox.
-    kFixedRate,   // Late ticks are made up for.
-  };
   // Sends this actor a message after `delay`, in place of any timer with that
   // key. A cancelled or replaced timer's tick is never seen, even if it is
   // queued. Restart and stop cancel all. To repeat, a message must be copyable.

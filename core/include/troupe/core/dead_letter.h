@@ -34,6 +34,17 @@ struct DeadLetter {
 // A message that reached an actor with no handler for it.
 struct UnhandledMessage : DeadLetter {};
 
+// A dead letter fails its ask, which may run a user's callback. While one of
+// these lives, this thread's dead letters wait, so that it can deliver messages
+// under a lock. Declare it before the lock.
+class DeferDeadLetters {
+ public:
+  DeferDeadLetters();
+  ~DeferDeadLetters();
+  DeferDeadLetters(const DeferDeadLetters&) = delete;
+  DeferDeadLetters& operator=(const DeferDeadLetters&) = delete;
+};
+
 }  // namespace troupe
 
 #endif  // TROUPE_CORE_DEAD_LETTER_H_

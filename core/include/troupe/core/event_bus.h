@@ -43,12 +43,7 @@ class EventBus {
     return Send(nullptr, topic, Box(std::forward<M>(event)));
   }
 
-  template <class M>
-  bool HasSubscribers() const {
-    return Has(&kTypeOf<M>);
-  }
-
-  // Ends every subscription.
+  // Ends every subscription, and takes no more.
   void Clear();
 
  private:
@@ -66,7 +61,6 @@ class EventBus {
   void Remove(const MessageType* type, std::string_view topic,
               const AnyRef& subscriber);
   int Send(const MessageType* type, std::string_view topic, Message event);
-  bool Has(const MessageType* type) const;
 
   const RefPtr<Channels> channels_;
 };

@@ -83,6 +83,8 @@ class Message {
 
   AnyRef sender() const;
   void set_sender(AnyRef sender);
+  // Whether its sender is an Asker.
+  bool is_ask() const;
 
   // A reply is never refused for want of room, and its receiver may ignore it.
   bool is_reply() const {

@@ -55,6 +55,8 @@ struct MessageType {
   // The full protobuf name, or else the C++ name.
   std::string (*name)();
   void (*destroy)(internal::Envelope*);
+  // Its size in bytes, with what it owns as far as that can be known.
+  size_t (*weight)(const internal::Envelope*);
   // Null if the type is move-only.
   internal::Envelope* (*copy)(const internal::Envelope*);
   // Both null unless it is a protobuf message.
@@ -100,6 +102,18 @@ std::string NameOf() {
 }
 
 template <class M>
+size_t WeightOf(const Envelope* box) {
+  const M& value = static_cast<const Boxed<M>*>(box)->value;
+  if constexpr (ProtobufMessage<M>) {
+    return sizeof value + value.ByteSizeLong();
+  } else if constexpr (requires { value.size() * sizeof *value.data(); }) {
+    return sizeof value + value.size() * sizeof *value.data();
+  } else {
+    return sizeof value;
+  }
+}
+
+template <class M>
 extern const bool kRegistered;
 
 template <class M>
@@ -107,6 +121,7 @@ constexpr MessageType Describe() {
   MessageType type{
       .name = &NameOf<M>,
       .destroy = [](Envelope* box) { delete static_cast<Boxed<M>*>(box); },
+      .weight = &WeightOf<M>,
       .keeps_idle = requires {requires M::kKeepsIdle;
 }
 , .quiet_dead_letter = requires { requires M::kQuietDeadLetter; }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "troupe/core/path.h"
 #include "troupe/core/props.h"
 #include "troupe/core/ref.h"
 
@@ -21,9 +22,8 @@ class SpawnError : public std::runtime_error {
 
 // Starts children: those of an actor, or the top-level ones of a system.
 //
-// A name is unique among siblings, does not start with `$`, and holds ASCII
-// letters, digits, %XX escapes and -_.*$+:@&=,!~'; only. The constructor runs
-// later, in the new actor.
+// A name is unique among siblings, and passes CheckActorName. The constructor
+// runs later, in the new actor.
 class Spawner {
  public:
   template <class T, class... Args>
@@ -42,14 +42,12 @@ class Spawner {
   explicit Spawner(internal::Cell* cell) : cell_(cell) {}
   ~Spawner() = default;
 
+  bool has_cell() const { return cell_ != nullptr; }
   internal::Cell& cell() const { return *cell_; }
 
  private:
   internal::Cell* const cell_;
 };
-
-// Says what is wrong with `name` as an actor's name.
-absl::Status CheckActorName(std::string_view name);
 
 }  // namespace troupe
 

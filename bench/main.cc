@@ -1,0 +1,50 @@
+// troupe-bench WORKLOAD... prints "WORKLOAD VALUE UNIT" for each.
+#include <unistd.h>
+
+#include <cstdio>
+#include <fstream>
+
+#include "bench/workload.h"
+
+namespace troupe::bench {
+
+Workload::Workload(const char* name, const char* unit, double (*run)())
+    : unit(unit), run(run) {
+  All().emplace(name, *this);
+}
+
+std::map<std::string, Workload>& Workload::All() {
+  static auto* const all = new std::map<std::string, Workload>;
+  return *all;
+}
+
+double ResidentBytes() {
+  double mapped = 0;
+  double resident = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> resident;
+  return resident * static_cast<double>(sysconf(_SC_PAGESIZE));
+}
+
+}  // namespace troupe::bench
+
+int main(int argc, char** argv) {
+  const auto& workloads = troupe::bench::Workload::All();
+  bool known = argc > 1;
+  for (int i = 1; i < argc; ++i) {
+    if (workloads.contains(argv[i])) continue;
+    std::fprintf(stderr, "there is no workload '%s'\n", argv[i]);
+    known = false;
+  }
+  if (!known) {
+    std::fputs("usage: troupe-bench WORKLOAD...\nworkloads:", stderr);
+    for (const auto& entry : workloads)
+      std::fprintf(stderr, " %s", entry.first.c_str());
+    std::fputs("\n", stderr);
+    return 2;
+  }
+  for (int i = 1; i < argc; ++i) {
+    const troupe::bench::Workload& workload = workloads.at(argv[i]);
+    std::printf("%s %.1f %s\n", argv[i], workload.run(), workload.unit);
+    std::fflush(stdout);
+  }
+}

@@ -1,0 +1,301 @@
+#ifndef TROUPE_CORE_SRC_CELL_H_
+#define TROUPE_CORE_SRC_CELL_H_
+
+#include <atomic>
+#include <coroutine>
+#include <cstdint>
+#include <exception>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/any_invocable.h"
+#include "core/src/dispatcher.h"
+#include "core/src/mailbox.h"
+#include "core/src/memory_budget.h"
+#include "core/src/thread_state.h"
+#include "troupe/core/actor.h"
+#include "troupe/core/dead_letter.h"
+#include "troupe/core/host.h"
+#include "troupe/core/message_queue.h"
+#include "troupe/core/mutex.h"
+
+namespace troupe::internal {
+
+class Completion;
+struct Activation;
+struct CellExtras;
+struct KeyedTimer;
+
+// A message while it is being handled.
+struct Delivery {
+  Envelope* envelope = nullptr;
+  Recipient* sender = nullptr;       // Holds a reference.
+  RefPtr<Behavior> behavior;         // Keeps the handler's lambda alive.
+  Activation* activation = nullptr;  // What it is a part of, if anything.
+  bool answered = false;             // Whether an ask needs no Done.
+  bool passed_on = false;            // Whether a return value goes nowhere.
+  bool stashed = false;
+};
+
+// A handler that is a coroutine, from its start to its end.
+struct Activation : Pooled {
+  Delivery delivery;
+  std::coroutine_handle<> task;
+  void (*finish)(std::coroutine_handle<>);
+  Activation* next;
+  Activation** link;  // What points to it.
+};
+
+// The runtime's own messages.
+struct Command {
+  absl::AnyInvocable<void(Cell&)> run;
+  bool timely = false;  // In a priority mailbox it goes first, not last.
+};
+struct Resume {
+  RefPtr<Completion> completion;
+};
+
+// Releases a reference at the end of the turn, together with others to the same
+// object, which saves an atomic operation for most messages.
+void ReleaseLater(Recipient* recipient);
+
+// The text of any exception.
+std::string Describe(const std::exception_ptr& cause);
+
+const ActorOptions& DefaultOptions();
+
+// Sends with the sender that the envelope has.
+bool SendAsIs(Recipient* target, Envelope* envelope, bool may_block);
+
+// An actor as the runtime sees it: its mailbox, its place in the tree and its
+// current instance. What few actors use lives in CellExtras.
+//
+// It holds a reference to itself until it has stopped. Methods are for its own
+// turn unless marked otherwise. They are defined by topic:
+//   cell_mail.cc       accepting mail, and choosing what to handle next
+//   cell_turn.cc       running handlers, and their replies
+//   cell_family.cc     names, children and watchers
+//   cell_lifecycle.cc  start, failure, supervision, restart and stop
+//   cell_timers.cc     keyed timers and the receive timeout
+class Cell final : public Recipient, public Runnable {
+ public:
+  static Cell* StartRoot(Dispatcher& dispatcher, Props props);
+  static Cell& Of(const AnyRef& local_actor);
+
+  // Any thread may call these.
+  Receipt Deliver(Message message) override {
+    return Accept(message.Release());
+  }
+  Receipt Accept(Envelope* envelope) {
+    const bool sample =
+        back_.pushed.load(std::memory_order_relaxed) % kDepthSampleInterval ==
+        kDepthSampleInterval - 1;
+    if (sample || guarded_.load(std::memory_order_relaxed) ||
+        MemoryBudget::AnyExceeded()) [[unlikely]] {
+      return AcceptCarefully(envelope);
+    }
+    Enqueue(envelope);
+    return Receipt::Accepted();
+  }
+  std::string Path() const override;
+  std::string Name() const;
+  ActorSystem* System() const override;
+  bool Finished() const override {
+    return dead_.load(std::memory_order_acquire);
+  }
+  size_t Depth() const override;
+  void Stop() override;
+  void AddWatcher(const AnyRef& watcher) override;
+  void RemoveWatcher(const AnyRef& watcher) override;
+  void OnTerminated(const AnyRef& actor) override;
+  absl::StatusOr<AnyRef> SpawnChild(Props props, std::string_view name,
+                                    Host* host = nullptr);
+  AnyRef Child(std::string_view name);
+  std::vector<AnyRef> Children();
+  AnyRef self() { return AnyRef(RefPtr(this)); }
+  Cell* parent() const { return parent_; }
+  Runtime& runtime() const { return dispatcher_.runtime(); }
+  // Runs `command` ahead of the mail, even while mail is held.
+  void Signal(absl::AnyInvocable<void(Cell&)> command);
+  // Runs `command` in its turn among the mail.
+  void Post(absl::AnyInvocable<void(Cell&)> command, bool timely = false);
+  void ResumeLater(RefPtr<Completion> completion);
+  CellExtras& extras();
+
+  void Run() override;
+
+  // A new reference, from a stock that it takes in bulk.
+  Cell* Lend() {
+    if (stock_ == 0) [[unlikely]]
+      Retain(stock_ = kStock);
+    --stock_;
+    return this;
+  }
+
+  Actor* actor() const { return actor_; }
+  Host* host() const { return host_.get(); }
+  bool GateOpen() const {
+    return !host_ || host_->gate() == nullptr || host_->gate()->IsOpen();
+  }
+  Activation* running_activation() const {
+    return this_thread.delivery->activation;
+  }
+
+  // Gives a message to its handler now.
+  void Dispatch(Envelope* envelope);
+  // Takes over the current delivery, if `for_message`.
+  void StartTask(std::coroutine_handle<> task,
+                 void (*finish)(std::coroutine_handle<>), bool for_message);
+  void Unhandled(Message message);
+  void Throttle(Duration pause);
+  void Stash(Message message);
+  void UnstashAll();
+  void Watch(const AnyRef& actor, Message notice);
+  void Unwatch(const AnyRef& actor);
+  void StopChildren();
+  void StopItself();
+  void StartTimer(std::string_view key, Message message, Duration delay,
+                  Repeat repeat);
+  void SetReceiveTimeout(Duration idle);
+
+ private:
+  enum class Phase : uint8_t {
+    kStarting,  // An instance is to be made.
+    kRunning,
+    kFailed,      // It waits for its supervisor.
+    kToRestart,   // The old instance is to be ended.
+    kRestarting,  // It waits for stopped children, and for its backoff.
+    kDraining,    // It took a poison pill, and waits for suspended handlers.
+    kToStop,
+    kStopping,  // It waits for its children.
+    kStopped,
+  };
+
+  // A sender reads the receiver's half of the mailbox only this often.
+  static constexpr uint32_t kDepthSampleInterval = 64;
+  // Past this depth, senders are slowed.
+  static constexpr uint32_t kCongestedDepth = 1 << 16;
+  static constexpr uint8_t kStock = 255;
+
+  Cell(Dispatcher& dispatcher, Cell* parent, Props props, Host* host);
+  ~Cell() override;
+
+  Mailbox mailbox() { return Mailbox(back_, front_); }
+  CellExtras* extras_if_any() const {
+    return extras_.load(std::memory_order_acquire);
+  }
+  const ActorOptions& options() const;
+
+  // cell_mail.cc
+  void Enqueue(Envelope* envelope) {
+    if (!mailbox().Push(envelope)) return;
+    dead_.load(std::memory_order_relaxed) ? BuryMail() : dispatcher_.Wake(this);
+  }
+  Receipt AcceptCarefully(Envelope* envelope);
+  Receipt Refuse(Message message, DeadLetterReason reason,
+                 std::string_view cause);
+  Envelope* NextUnusual();
+  Envelope* NextSignal();
+  bool Receptive() const;
+  bool Admitted();
+  void Hold(Message message);
+  void ReturnToFront(MessageQueue mail);
+  Message NextHeld();
+  std::vector<Message> TakeMail();
+  void BuryMail();
+
+  // cell_turn.cc
+  void HandleSignal(Envelope* envelope);
+  void DispatchUnlisted(Delivery& delivery, HandlerTable handlers,
+                        void* receiver);
+  void Continue(Activation& activation, std::coroutine_handle<> from);
+  void EndTask(Activation& activation);
+  bool MayResume();
+  void Conclude(Delivery& delivery);
+  void FailDelivery(Delivery& delivery);
+  void CancelTasks(std::string_view why);
+
+  // cell_family.cc
+  bool named() const { return name_ % 2 == 0; }
+  std::string_view given_name() const {
+    return reinterpret_cast<const char*>(name_);
+  }
+  bool IsGuardian() const {
+    return parent_ == nullptr || parent_->parent_ == nullptr;
+  }
+  // Says whether it has any.
+  bool ForbidChildren();
+  bool HasDoomedChildren();
+  void LeaveParent();
+  void NotifyWatchers();
+  void UnwatchAll();
+
+  // cell_lifecycle.cc
+  void Advance();
+  void Construct();
+  void EndInstance(bool restarting);
+  void Finish();
+  void Fail(std::exception_ptr cause);
+  void Supervise(Cell& child, const std::exception_ptr& cause);
+  void Restart(std::exception_ptr cause, Duration delay);
+  void ResumeAfterFailure(const std::exception_ptr& cause);
+  void Enter(Phase phase) {
+    phase_ = phase;
+    unusual_ = true;
+  }
+  bool Ending() const { return phase_ >= Phase::kToStop; }
+
+  // cell_timers.cc
+  void ArmTimer(const std::string& key, KeyedTimer& timer);
+  void OnTimer(const std::string& key, uint64_t generation);
+  void CheckIdle(uint64_t generation);
+
+  friend struct ByName;
+
+  // Hands a cell to the constructor of its Actor.
+  static constinit inline thread_local Cell* constructing = nullptr;
+
+  // What senders touch comes first, and what each turn touches comes last, at
+  // least a cache line apart.
+  [[no_unique_address]] MailboxBack back_{front_};
+  // Whether senders must look closer: it is bounded, congested or dead.
+  std::atomic<bool> guarded_ = false;
+  std::atomic<bool> dead_ = false;
+  uint8_t stripe_ = 0;  // Of its pin on the runtime.
+  Dispatcher& dispatcher_;
+
+  Cell* const parent_;  // Holds a reference.
+  // A C string that it owns or, if odd, twice its ordinal plus one.
+  uintptr_t name_ = 1;
+  // The parent's lock guards these two, and `doomed_`.
+  Cell* next_sibling_ = nullptr;
+  Cell** sibling_link_ = nullptr;
+  Cell* first_child_ ABSL_GUARDED_BY(lock_) = nullptr;
+  uint64_t next_ordinal_ ABSL_GUARDED_BY(lock_) = 0;
+  uint32_t doomed_children_ ABSL_GUARDED_BY(lock_) = 0;
+  SpinLock lock_;
+  bool sterile_ ABSL_GUARDED_BY(lock_) = false;
+  bool doomed_ = false;  // Told to stop, so that its parent may wait for it.
+  bool mourned_ ABSL_GUARDED_BY(lock_) = false;  // Its watchers have been told.
+
+  MailboxFront front_;
+  Actor* actor_ = nullptr;
+  RefPtr<const Factory> factory_;
+  RefPtr<Host> host_;
+  std::atomic<CellExtras*> extras_ = nullptr;
+  Activation* activations_ = nullptr;
+  std::atomic<bool> urgent_ = false;  // A signal waits in the mailbox.
+  bool unusual_ = true;  // The next message may not be the mailbox's first.
+  Phase phase_ = Phase::kStarting;
+  uint8_t stock_ = 0;
+  bool has_behavior_ = false;
+  bool reentrant_ = false;
+  bool started_ = true;  // False if this instance threw as it started.
+
+  friend class ::troupe::Actor;
+};
+
+}  // namespace troupe::internal
+
+#endif  // TROUPE_CORE_SRC_CELL_H_

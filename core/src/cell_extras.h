@@ -1,0 +1,92 @@
+#ifndef TROUPE_CORE_SRC_CELL_EXTRAS_H_
+#define TROUPE_CORE_SRC_CELL_EXTRAS_H_
+
+#include <atomic>
+#include <exception>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "core/src/cell.h"
+#include "core/src/restart_history.h"
+#include "troupe/core/timer.h"
+
+namespace troupe::internal {
+
+// Hashes and compares named cells, and looks them up by name.
+struct ByName {
+  using is_transparent = void;
+
+  static std::string_view Of(std::string_view name) { return name; }
+  static std::string_view Of(const Cell* cell) { return cell->given_name(); }
+
+  size_t operator()(auto key) const { return absl::HashOf(Of(key)); }
+  bool operator()(auto left, auto right) const { return Of(left) == Of(right); }
+};
+
+struct KeyedTimer {
+  ~KeyedTimer() { timer.Cancel(); }
+
+  Message message;
+  Duration delay;
+  Repeat repeat;
+  Instant due;
+  uint64_t generation;
+  Timer timer;
+};
+
+// The parts of a cell that most actors never use, made on first use.
+struct CellExtras {
+  // Set before the cell starts. Null for the defaults.
+  std::shared_ptr<const ActorOptions> options;
+
+  // For any thread.
+  std::atomic<size_t> places_taken = 0;  // In a bounded mailbox.
+  std::atomic<size_t> held_count = 0;
+
+  // The cell's lock guards these.
+  absl::flat_hash_set<Cell*, ByName, ByName> named_children;
+  absl::flat_hash_set<AnyRef> watchers;
+
+  // For the parent's turn.
+  RestartHistory restarts;
+
+  // The rest is for the cell's own turn.
+
+  // Mail that has left the mailbox. `held` goes first.
+  MessageQueue held;
+  std::map<int, MessageQueue> prioritized;
+  // Resume signals that came while handlers could not run.
+  MessageQueue parked;
+  MessageQueue stash;
+  bool waiting_for_gate = false;
+  bool throttled = false;
+  int blocking_calls = 0;
+
+  std::vector<RefPtr<Behavior>> behaviors;
+  absl::flat_hash_map<AnyRef, Message> watched;
+
+  std::map<std::string, KeyedTimer, std::less<>> timers;
+  uint64_t last_generation = 0;
+  struct Idleness {
+    Duration limit;
+    Instant since;
+    uint64_t generation;
+    Timer timer;
+  };
+  std::unique_ptr<Idleness> idleness;
+
+  std::unique_ptr<Supervision> child_supervision;
+  std::exception_ptr cause;  // Of the restart that is under way.
+  Timer backoff;
+  bool backing_off = false;
+  std::vector<AnyRef> escalated;  // Children that share its fate.
+};
+
+}  // namespace troupe::internal
+
+#endif  // TROUPE_CORE_SRC_CELL_EXTRAS_H_

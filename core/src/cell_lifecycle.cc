@@ -1,0 +1,275 @@
+// Start, failure, supervision, restart and stop.
+#include <random>
+#include <stdexcept>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "core/src/cell.h"
+#include "core/src/cell_extras.h"
+#include "core/src/runtime.h"
+
+namespace troupe::internal {
+namespace {
+
+// Stop(), in an actor with restart_on_stop.
+class StoppedItself : public std::runtime_error {
+ public:
+  StoppedItself() : std::runtime_error("it stopped itself") {}
+};
+
+// Calls `use` with the exception, whatever was thrown.
+template <class Use>
+auto WithException(const std::exception_ptr& cause, Use use) {
+  try {
+    std::rethrow_exception(cause);
+  } catch (const std::exception& exception) {
+    return use(exception);
+  } catch (...) {
+    return use(std::runtime_error("an exception that is not a std::exception"));
+  }
+}
+
+template <class Error>
+bool IsA(const std::exception& exception) {
+  return dynamic_cast<const Error*>(&exception) != nullptr;
+}
+
+Directive Decide(const Supervision& supervision, const std::exception& cause) {
+  if (IsA<StoppedItself>(cause)) return Directive::kRestart;
+  if (supervision.decide) return supervision.decide(cause);
+  const bool hopeless = (IsA<StartError>(cause) && !supervision.backoff) ||
+                        IsA<KilledError>(cause) || IsA<DeathPactError>(cause);
+  return hopeless ? Directive::kStop : Directive::kRestart;
+}
+
+double RandomFraction() {
+  thread_local std::minstd_rand random(std::random_device{}());
+  return std::uniform_real_distribution<double>()(random);
+}
+
+}  // namespace
+
+std::string Describe(const std::exception_ptr& cause) {
+  return WithException(cause, [](const std::exception& exception) {
+    return std::string(exception.what());
+  });
+}
+
+// Hooks and handlers only ask for a phase. Its work is done here, between them.
+void Cell::Advance() {
+  while (true) {
+    const Phase before = phase_;
+    const CellExtras* more = extras_if_any();
+    const bool blocking = more != nullptr && more->blocking_calls > 0;
+    switch (phase_) {
+      case Phase::kStarting:
+        if (Admitted()) Construct();
+        break;
+      case Phase::kToRestart:
+        if (blocking) break;
+        Enter(Phase::kRestarting);
+        EndInstance(/*restarting=*/true);
+        break;
+      case Phase::kRestarting:
+        if (!more->backing_off && !HasDoomedChildren()) Enter(Phase::kStarting);
+        break;
+      case Phase::kDraining:
+        if (activations_ == nullptr) Enter(Phase::kToStop);
+        break;
+      case Phase::kToStop:
+        if (!ForbidChildren() && !blocking) {
+          Enter(Phase::kStopped);
+          return EndInstance(/*restarting=*/false);
+        }
+        StopChildren();
+        Enter(Phase::kStopping);
+        break;
+      case Phase::kStopping:
+        if (blocking || HasDoomedChildren()) break;
+        Enter(Phase::kStopped);
+        return EndInstance(/*restarting=*/false);
+      case Phase::kRunning:
+      case Phase::kFailed:
+      case Phase::kStopped:
+        break;
+    }
+    if (phase_ == before) return;
+  }
+}
+
+void Cell::Construct() {
+  phase_ = Phase::kRunning;
+  CellExtras* more = extras_if_any();
+  const std::exception_ptr cause =
+      more != nullptr ? std::exchange(more->cause, nullptr) : nullptr;
+  const std::vector<AnyRef> survivors =
+      cause ? Children() : std::vector<AnyRef>();
+  try {
+    constructing = this;
+    actor_ = factory_->Make();
+    if (!cause) return actor_->PreStart();
+    WithException(cause, [this](const std::exception& exception) {
+      actor_->PostRestart(exception);
+    });
+  } catch (...) {
+    constructing = nullptr;
+    const std::exception_ptr error = std::current_exception();
+    // An instance that did not start is neither resumed nor given PostStop.
+    started_ = false;
+    return Fail(std::make_exception_ptr(
+        StartError("it could not start: " + Describe(error))));
+  }
+  for (const AnyRef& child : survivors) {
+    Of(child).Signal(
+        [cause](Cell& self) { self.Restart(cause, Duration::zero()); });
+  }
+}
+
+void Cell::EndInstance(bool restarting) {
+  CancelTasks(restarting ? "restarted" : "stopped");
+  const bool started = std::exchange(started_, true) && actor_ != nullptr;
+  try {
+    if (!started) {
+      StopChildren();
+    } else if (restarting) {
+      WithException(extras().cause, [this](const std::exception& cause) {
+        actor_->PreRestart(cause);
+      });
+    } else {
+      actor_->PostStop();
+    }
+  } catch (...) {
+    runtime().log().Write(
+        LogLevel::kError, Path(),
+        absl::StrCat(restarting ? "PreRestart" : "PostStop",
+                     " threw: ", Describe(std::current_exception())));
+    StopChildren();
+  }
+  CancelTasks("stopped");  // Those that the hook started.
+  delete std::exchange(actor_, nullptr);
+  has_behavior_ = reentrant_ = false;
+
+  CellExtras* more = extras_if_any();
+  if (more == nullptr) return;
+  more->behaviors.clear();
+  more->timers.clear();
+  more->parked = {};
+  more->child_supervision = nullptr;
+  more->escalated.clear();
+  SetReceiveTimeout(kForever);
+  UnwatchAll();
+  UnstashAll();
+}
+
+void Cell::Finish() {
+  this_thread.cell.store(nullptr);
+  runtime().patrol().AwaitUnseen(this);
+  LeaveParent();
+  if (const RefPtr<Host> host = std::move(host_)) {
+    host->OnStopped(self(), [this] { return TakeMail(); });
+  }
+  dead_ = true;
+  guarded_ = true;
+  for (Message& message : TakeMail())
+    Refuse(std::move(message), DeadLetterReason::kStopped,
+           "the actor has stopped");
+  factory_ = {};
+  if (CellExtras* more = extras_if_any()) {
+    more->parked = {};
+    more->backoff.Cancel();
+    more->backoff = {};
+    more->cause = nullptr;
+    if (options().dispatcher == kPinned) runtime().ReturnPinned(dispatcher_);
+  }
+  const uint32_t own_references = stock_ + 1;
+  BuryMail();
+  NotifyWatchers();
+  Release(own_references);
+}
+
+void Cell::StopItself() {
+  if (options().restart_on_stop)
+    return Fail(std::make_exception_ptr(StoppedItself()));
+  if (!Ending()) Enter(Phase::kToStop);
+}
+
+void Cell::Fail(std::exception_ptr cause) {
+  runtime().log().Write(LogLevel::kError, Path(), "failed: " + Describe(cause));
+  // In any other phase its fate is already settled, or being decided.
+  if (phase_ != Phase::kRunning) return;
+  Enter(Phase::kFailed);
+  parent_->Signal([child = self(), cause = std::move(cause)](Cell& parent) {
+    parent.Supervise(Of(child), cause);
+  });
+}
+
+void Cell::Supervise(Cell& child, const std::exception_ptr& cause) {
+  if (Ending()) return;
+  static const Supervision* const kDefault = new Supervision;
+  const Supervision* mine = extras().child_supervision.get();
+  const Supervision& supervision = child.options().supervision
+                                       ? *child.options().supervision
+                                   : mine != nullptr ? *mine
+                                                     : *kDefault;
+
+  Directive directive = Directive::kEscalate;
+  try {
+    directive = WithException(cause, [&](const std::exception& exception) {
+      return Decide(supervision, exception);
+    });
+  } catch (...) {
+    runtime().log().Write(
+        LogLevel::kError, Path(),
+        "its supervision threw: " + Describe(std::current_exception()));
+  }
+  if (directive == Directive::kResume) {
+    return child.Signal(
+        [cause](Cell& self) { self.ResumeAfterFailure(cause); });
+  }
+  if (directive == Directive::kEscalate && !IsGuardian() &&
+      (phase_ == Phase::kRunning || phase_ == Phase::kFailed)) {
+    extras().escalated.push_back(child.self());
+    return Fail(cause);
+  }
+
+  std::optional<Duration> delay;
+  if (directive == Directive::kRestart) {
+    delay = child.extras().restarts.Permit(
+        supervision, runtime().timers().Now(), RandomFraction());
+    if (!delay)
+      runtime().log().Write(LogLevel::kError, child.Path(),
+                            "has restarted too often, and is stopped");
+  }
+  for (const AnyRef& affected :
+       supervision.all_for_one ? Children() : std::vector{child.self()}) {
+    if (delay) {
+      Of(affected).Signal(
+          [cause, delay](Cell& self) { self.Restart(cause, *delay); });
+    } else {
+      affected.Stop();
+    }
+  }
+}
+
+void Cell::Restart(std::exception_ptr cause, Duration delay) {
+  if (phase_ != Phase::kRunning && phase_ != Phase::kFailed) return;
+  Enter(Phase::kToRestart);
+  CellExtras& more = extras();
+  more.cause = std::move(cause);
+  more.backing_off = delay > Duration::zero();
+  if (!more.backing_off) return;
+  more.backoff = System()->After(delay, [cell = RefPtr(this)] {
+    cell->Signal([](Cell& self) { self.extras().backing_off = false; });
+  });
+}
+
+void Cell::ResumeAfterFailure(const std::exception_ptr& cause) {
+  if (phase_ != Phase::kFailed) return;
+  if (!started_) return Restart(cause, Duration::zero());
+  Enter(Phase::kRunning);
+  for (const AnyRef& child : std::exchange(extras().escalated, {})) {
+    Of(child).Signal([cause](Cell& self) { self.ResumeAfterFailure(cause); });
+  }
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,285 @@
+// Accepting mail, and choosing what to handle next.
+#include <thread>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "core/src/cell.h"
+#include "core/src/cell_extras.h"
+#include "core/src/completion.h"
+#include "core/src/runtime.h"
+
+namespace troupe::internal {
+namespace {
+
+constexpr std::chrono::milliseconds kLongestThrottle(10);
+
+bool IsRuntimes(const Message& message) {
+  return message.Is<Command>() || message.Is<Resume>();
+}
+
+bool IsRefusable(const Message& message) {
+  return message.refusable() && !message.Is<PoisonPill>() &&
+         !message.Is<Kill>();
+}
+
+}  // namespace
+
+Receipt Cell::AcceptCarefully(Envelope* envelope) {
+  Message message(envelope);
+  if (Finished())
+    return Refuse(std::move(message), DeadLetterReason::kStopped,
+                  "the actor has stopped");
+  const size_t depth = Depth();
+  const size_t capacity = options().mailbox.capacity;
+  if (IsRefusable(message)) {
+    if (MemoryBudget::AnyExceeded() &&
+        runtime().memory().Refuses(
+            depth * std::max(MemoryBudget::kAssumedMessageBytes,
+                             envelope->type->weight(envelope)))) {
+      return Refuse(std::move(message), DeadLetterReason::kOverflow,
+                    absl::StrCat("the node is over its memory budget, and ",
+                                 depth, " messages wait for this actor"));
+    }
+    if (capacity > 0) {
+      std::atomic<size_t>& places = extras().places_taken;
+      size_t taken = places.load();
+      do {
+        if (taken >= capacity) {
+          return Refuse(
+              std::move(message), DeadLetterReason::kOverflow,
+              absl::StrCat("its mailbox is full, at ", capacity, " messages"));
+        }
+      } while (!places.compare_exchange_weak(taken, taken + 1));
+      envelope->flags |= Envelope::kCounted;
+    }
+  }
+  const size_t load = depth / kCongestedDepth;
+  if (const bool guard = load > 0 || capacity > 0;
+      guard != guarded_.load(std::memory_order_relaxed)) {
+    guarded_ = guard;
+    if (dead_) guarded_ = true;  // Finish may have set it just before.
+  }
+  Enqueue(message.Release());
+  return Receipt::Congested(load);
+}
+
+Receipt Cell::Refuse(Message message, DeadLetterReason reason,
+                     std::string_view cause) {
+  if (IsRuntimes(message)) return Receipt::Refused();
+  return System()->ReportDeadLetter(std::move(message), Path(), reason, cause);
+}
+
+size_t Cell::Depth() const {
+  const CellExtras* more = extras_if_any();
+  return Mailbox::Depth(back_, front_) +
+         (more != nullptr ? more->held_count.load(std::memory_order_relaxed)
+                          : 0);
+}
+
+void Cell::Signal(absl::AnyInvocable<void(Cell&)> command) {
+  Envelope* envelope = new Boxed<Command>(Command{std::move(command)});
+  envelope->flags = Envelope::kSignal;
+  Enqueue(envelope);
+  urgent_.store(true, std::memory_order_release);
+}
+
+void Cell::Post(absl::AnyInvocable<void(Cell&)> command, bool timely) {
+  Enqueue(new Boxed<Command>(Command{std::move(command), timely}));
+}
+
+void Cell::ResumeLater(RefPtr<Completion> completion) {
+  Envelope* envelope = new Boxed<Resume>(Resume{std::move(completion)});
+  envelope->flags = Envelope::kSignal;
+  Enqueue(envelope);
+}
+
+bool Cell::Receptive() const {
+  if (phase_ != Phase::kRunning || (activations_ != nullptr && !reentrant_))
+    return false;
+  const CellExtras* more = extras_if_any();
+  return more == nullptr || !(more->waiting_for_gate || more->throttled);
+}
+
+bool Cell::Admitted() {
+  if (GateOpen()) return true;
+  CellExtras& more = extras();
+  unusual_ = true;
+  if (more.waiting_for_gate) return false;
+  more.waiting_for_gate = host_->gate()->WaitIfClosed([cell = RefPtr(this)] {
+    cell->Signal([](Cell& self) { self.extras().waiting_for_gate = false; });
+  });
+  return !more.waiting_for_gate;
+}
+
+Envelope* Cell::NextUnusual() {
+  CellExtras* more = extras_if_any();
+  if (more != nullptr && !more->parked.empty() && MayResume())
+    return more->parked.Pop().Release();
+  const bool sorted =
+      more != nullptr && more->options && more->options->mailbox.priority;
+  if (!Receptive() || sorted || urgent_.load(std::memory_order_relaxed)) {
+    if (Envelope* signal = NextSignal()) return signal;
+    if (!Receptive()) return nullptr;
+    more = extras_if_any();
+  }
+
+  Message next = more != nullptr ? NextHeld() : Message();
+  if (!next) {
+    unusual_ = host_ || (more != nullptr && (more->options || more->idleness ||
+                                             !more->parked.empty()));
+    next = Message(mailbox().Pop());
+    if (!next || (next.envelope()->flags & Envelope::kSignal) != 0)
+      return next.Release();
+  }
+  if (!Admitted()) {
+    MessageQueue first;
+    first.Push(std::move(next));
+    ReturnToFront(std::move(first));
+    return nullptr;
+  }
+  if (Envelope* envelope = next.envelope();
+      (envelope->flags & Envelope::kCounted) != 0) {
+    envelope->flags ^= Envelope::kCounted;
+    --extras().places_taken;
+  }
+  if (more != nullptr && more->idleness && !next.type().keeps_idle &&
+      !next.Is<Command>()) {
+    more->idleness->since = runtime().timers().Now();
+  }
+  return next.Release();
+}
+
+// Holds the mail that is ahead of the signal. Each message is moved once.
+Envelope* Cell::NextSignal() {
+  const bool was_urgent = urgent_.load(std::memory_order_relaxed) &&
+                          urgent_.exchange(false, std::memory_order_acquire);
+  // Senders that never pause cannot keep it here.
+  for (size_t left = 2 * Mailbox::Depth(back_, front_) + kDepthSampleInterval;
+       left > 0; --left) {
+    Envelope* envelope = mailbox().Pop();
+    if (envelope == nullptr) break;
+    if ((envelope->flags & Envelope::kSignal) != 0) {
+      if (was_urgent) urgent_.store(true, std::memory_order_relaxed);
+      return envelope;
+    }
+    Hold(Message(envelope));
+  }
+  if (was_urgent && !mailbox().Empty())
+    urgent_.store(true, std::memory_order_relaxed);
+  return nullptr;
+}
+
+void Cell::Hold(Message message) {
+  CellExtras& more = extras();
+  unusual_ = true;
+  more.held_count.store(more.held_count.load(std::memory_order_relaxed) + 1,
+                        std::memory_order_relaxed);
+  const auto& priority_of = options().mailbox.priority;
+  if (!priority_of) return more.held.Push(std::move(message));
+  // These must follow all that came before them.
+  int priority = std::numeric_limits<int>::max();
+  if (message.Is<Command>() && message.As<Command>()->timely) {
+    priority = std::numeric_limits<int>::min();
+  } else if (!message.Is<Command>() && !message.Is<PoisonPill>()) {
+    try {
+      priority = priority_of(message);
+    } catch (...) {
+      runtime().log().Write(
+          LogLevel::kError, Path(),
+          absl::StrCat("its priority function threw for ", message.TypeName(),
+                       ": ", Describe(std::current_exception())));
+    }
+  }
+  more.prioritized[priority].Push(std::move(message));
+}
+
+void Cell::ReturnToFront(MessageQueue mail) {
+  CellExtras& more = extras();
+  unusual_ = true;
+  more.held_count.store(
+      more.held_count.load(std::memory_order_relaxed) + mail.size(),
+      std::memory_order_relaxed);
+  more.held.Prepend(std::move(mail));
+}
+
+Message Cell::NextHeld() {
+  CellExtras& more = extras();
+  Message next = more.held.Pop();
+  if (!next && !more.prioritized.empty()) {
+    const auto first = more.prioritized.begin();
+    next = first->second.Pop();
+    if (first->second.empty()) more.prioritized.erase(first);
+  }
+  if (next)
+    more.held_count.store(more.held_count.load(std::memory_order_relaxed) - 1,
+                          std::memory_order_relaxed);
+  return next;
+}
+
+void Cell::Throttle(Duration pause) {
+  // One that is overloaded itself must keep going, or a cycle would crawl.
+  if (Depth() >= kCongestedDepth || std::exchange(extras().throttled, true))
+    return;
+  unusual_ = true;
+  System()->After(
+      std::min<Duration>(pause, kLongestThrottle), [cell = RefPtr(this)] {
+        cell->Signal([](Cell& self) { self.extras().throttled = false; });
+      });
+}
+
+void Cell::Stash(Message message) {
+  Delivery* delivery = this_thread.delivery;
+  MessageQueue& stash = extras().stash;
+  if (delivery != nullptr && delivery->stashed)
+    throw std::logic_error("a message can be stashed only once");
+  if (const size_t capacity = options().stash_capacity;
+      capacity > 0 && stash.size() >= capacity) {
+    throw std::length_error(
+        absl::StrCat("the stash is full, at ", capacity, " messages"));
+  }
+  if (delivery != nullptr) {
+    message.set_sender(AnyRef(RefPtr(delivery->sender)));
+    delivery->stashed = delivery->passed_on = delivery->answered = true;
+  }
+  stash.Push(std::move(message));
+}
+
+void Cell::UnstashAll() {
+  if (CellExtras* more = extras_if_any();
+      more != nullptr && !more->stash.empty()) {
+    ReturnToFront(std::move(more->stash));
+  }
+}
+
+std::vector<Message> Cell::TakeMail() {
+  std::vector<Message> mail;
+  const auto keep = [&](Message message) {
+    message.envelope()->flags &= ~Envelope::kCounted;
+    // These would run their destructors, and the caller may hold a lock.
+    IsRuntimes(message) ? extras().parked.Push(std::move(message))
+                        : mail.push_back(std::move(message));
+  };
+  if (extras_if_any() != nullptr) {
+    UnstashAll();
+    while (Message held = NextHeld()) keep(std::move(held));
+  }
+  while (!mailbox().Empty()) {
+    Envelope* envelope = mailbox().Pop();
+    envelope != nullptr ? keep(Message(envelope)) : std::this_thread::yield();
+  }
+  return mail;
+}
+
+// A stopped actor has no turns: the sender that finds it idle does this.
+void Cell::BuryMail() {
+  while (!mailbox().TryIdle()) {
+    if (Envelope* envelope = mailbox().Pop()) {
+      Refuse(Message(envelope), DeadLetterReason::kStopped,
+             "the actor has stopped");
+    } else {
+      std::this_thread::yield();
+    }
+  }
+}
+
+}  // namespace troupe::internal

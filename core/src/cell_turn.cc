@@ -1,0 +1,298 @@
+// Running handlers, and their replies.
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "core/src/cell.h"
+#include "core/src/cell_extras.h"
+#include "core/src/completion.h"
+#include "core/src/runtime.h"
+
+namespace troupe::internal {
+namespace {
+
+// An actor with this much mail keeps its thread until the next patrol.
+constexpr uint32_t kBacklog = 1024;
+
+constinit thread_local Recipient* owed_to = nullptr;
+constinit thread_local uint32_t owed = 0;
+
+void PayOwed() {
+  while (Recipient* creditor = std::exchange(owed_to, nullptr))
+    creditor->Release(owed);
+}
+
+bool IsAsk(const Delivery& delivery) {
+  return delivery.sender != nullptr &&
+         delivery.sender->kind() == Recipient::Kind::kAsker;
+}
+
+void FailAsk(const Delivery& delivery, absl::StatusCode code,
+             std::string_view cause) {
+  if (IsAsk(delivery) && !delivery.passed_on) {
+    delivery.sender->Deliver(Message::Of(Failure{OutcomeUnknown(code, cause)}));
+  }
+}
+
+Message TakeMessage(Delivery& delivery) {
+  Message message(std::exchange(delivery.envelope, nullptr));
+  message.set_sender(AnyRef(RefPtr(delivery.sender)));
+  delivery.answered = true;
+  return message;
+}
+
+const Handler* Find(HandlerTable handlers, const MessageType* type) {
+  for (const Handler& handler : handlers) {
+    if (handler.type == type) return &handler;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void ReleaseLater(Recipient* recipient) {
+  if (recipient == owed_to) {
+    ++owed;
+  } else if (this_thread.running() == nullptr ||
+             recipient->kind() != Recipient::Kind::kActor) {
+    recipient->Release();
+  } else {
+    PayOwed();
+    owed_to = recipient;
+    owed = 1;
+  }
+}
+
+void Cell::Run() {
+  ThreadState& thread = this_thread;
+  thread.set_running(this);
+  const int throughput = dispatcher_.shape().throughput;
+  bool drained = false;
+  for (int left = throughput;;) {
+    Envelope* envelope = nullptr;
+    if (unusual_ || urgent_.load(std::memory_order_relaxed)) [[unlikely]] {
+      if (phase_ != Phase::kRunning) Advance();
+      if (phase_ == Phase::kStopped) {
+        PayOwed();
+        return Finish();
+      }
+      envelope = NextUnusual();
+    } else {
+      envelope = mailbox().Pop();
+    }
+    if (envelope == nullptr) {
+      drained = true;
+      break;
+    }
+    (envelope->flags & Envelope::kSignal) != 0 ? HandleSignal(envelope)
+                                               : Dispatch(envelope);
+    if (--left > 0) continue;
+    drained = !unusual_;
+    if (&dispatcher_ != &runtime().shared_pool() ||
+        throughput < DispatcherOptions().throughput ||
+        thread.worker == nullptr || thread.worker->patrolled() ||
+        Depth() < kBacklog) {
+      break;
+    }
+    left = throughput;
+  }
+  PayOwed();
+  thread.set_running(nullptr);
+  if (!drained || !mailbox().TryIdle()) dispatcher_.Queue(this);
+}
+
+void Cell::Dispatch(Envelope* envelope) {
+  Delivery delivery{.envelope = envelope,
+                    .sender = std::exchange(envelope->sender, nullptr)};
+  Delivery* const outer = std::exchange(this_thread.delivery, &delivery);
+  HandlerTable handlers = factory_->handlers();
+  void* receiver = actor_;
+  if (has_behavior_) [[unlikely]] {
+    delivery.behavior = extras().behaviors.back();
+    handlers = delivery.behavior->handlers();
+    receiver = delivery.behavior.get();
+  }
+  try {
+    const Handler* handler = Find(handlers, envelope->type);
+    handler != nullptr ? handler->call(receiver, envelope)
+                       : DispatchUnlisted(delivery, handlers, receiver);
+  } catch (...) {
+    FailDelivery(delivery);
+  }
+  this_thread.delivery = outer;
+  Conclude(delivery);
+}
+
+void Cell::DispatchUnlisted(Delivery& delivery, HandlerTable handlers,
+                            void* receiver) {
+  const MessageType* type = delivery.envelope->type;
+  if (type == &kTypeOf<Command>)
+    return PayloadOf<Command>(delivery.envelope).run(*this);
+  if (type == &kTypeOf<PoisonPill>) return Enter(Phase::kDraining);
+  if (type == &kTypeOf<Kill>) throw KilledError("it was sent Kill");
+  if (const Handler* catch_all = Find(handlers, &kTypeOf<Message>)) {
+    Message message = TakeMessage(delivery);
+    delivery.envelope = new Boxed<Message>(std::move(message));
+    return catch_all->call(receiver, delivery.envelope);
+  }
+  Unhandled(TakeMessage(delivery));
+}
+
+void Cell::Unhandled(Message message) {
+  if (const auto* terminated = message.As<Terminated>()) {
+    throw DeathPactError(
+        absl::StrCat("it watched ", terminated->actor.Path(),
+                     ", which stopped, and has no handler for Terminated"));
+  }
+  std::string cause;
+  if (const auto* failure = message.As<Failure>()) {
+    cause = absl::StrCat("it has no handler for the error '",
+                         failure->status.message(), "'");
+  } else if (message.is_reply()) {
+    return;  // As a caller may ignore a return value.
+  } else {
+    const HandlerTable handlers = has_behavior_
+                                      ? extras().behaviors.back()->handlers()
+                                      : factory_->handlers();
+    const std::string taken = absl::StrJoin(
+        handlers, ", ", [](std::string* out, const Handler& handler) {
+          *out += handler.type->name();
+        });
+    cause = absl::StrCat("it has no handler for ", message.TypeName(),
+                         "; it takes ", taken.empty() ? "nothing" : taken);
+  }
+  Refuse(std::move(message), DeadLetterReason::kUnhandled, cause);
+}
+
+void Cell::FailDelivery(Delivery& delivery) {
+  const std::exception_ptr cause = std::current_exception();
+  Fail(cause);
+  FailAsk(delivery, absl::StatusCode::kInternal,
+          absl::StrCat(Path(), " failed: ", Describe(cause)));
+  delivery.answered = true;
+}
+
+inline void Cell::Conclude(Delivery& delivery) {
+  if (delivery.envelope != nullptr)
+    delivery.envelope->type->destroy(delivery.envelope);
+  if (delivery.sender == nullptr) return;
+  if (IsAsk(delivery) && !delivery.answered)
+    delivery.sender->Deliver(Message::Of(Done{}));
+  ReleaseLater(delivery.sender);
+}
+
+void Cell::StartTask(std::coroutine_handle<> task,
+                     void (*finish)(std::coroutine_handle<>),
+                     bool for_message) {
+  auto* activation = new Activation{.task = task,
+                                    .finish = finish,
+                                    .next = activations_,
+                                    .link = &activations_};
+  if (for_message)
+    activation->delivery = std::exchange(*this_thread.delivery, Delivery());
+  activation->delivery.activation = activation;
+  if (activations_ != nullptr) activations_->link = &activation->next;
+  activations_ = activation;
+  Continue(*activation, task);
+}
+
+void Cell::Continue(Activation& activation, std::coroutine_handle<> from) {
+  Delivery* const outer =
+      std::exchange(this_thread.delivery, &activation.delivery);
+  from.resume();
+  if (activation.task.done()) {
+    try {
+      activation.finish(activation.task);
+    } catch (...) {
+      FailDelivery(activation.delivery);
+    }
+    EndTask(activation);
+  } else {
+    unusual_ = true;
+  }
+  this_thread.delivery = outer;
+}
+
+void Cell::EndTask(Activation& activation) {
+  *activation.link = activation.next;
+  if (activation.next != nullptr) activation.next->link = activation.link;
+  activation.task.destroy();
+  Conclude(activation.delivery);
+  delete &activation;
+}
+
+void Cell::CancelTasks(std::string_view why) {
+  while (Activation* activation = activations_) {
+    FailAsk(activation->delivery, absl::StatusCode::kAborted,
+            absl::StrCat(Path(), " ", std::string(why),
+                         " while its handler was suspended"));
+    activation->delivery.answered = true;
+    EndTask(*activation);
+  }
+}
+
+bool Cell::MayResume() {
+  return (phase_ == Phase::kRunning || phase_ == Phase::kDraining) &&
+         Admitted();
+}
+
+void Cell::HandleSignal(Envelope* envelope) {
+  Message signal(envelope);
+  if (auto* command = signal.As<Command>()) {
+    unusual_ = true;
+    return command->run(*this);
+  }
+  const Completion& completion = *signal.As<Resume>()->completion;
+  if (!completion.continuation()) return;
+  if (MayResume())
+    return Continue(*completion.activation(), completion.continuation());
+  extras().parked.Push(std::move(signal));
+}
+
+bool WantsReply() {
+  Delivery& delivery = *this_thread.delivery;
+  return delivery.sender != nullptr && !delivery.passed_on;
+}
+
+void SendReply(Envelope* reply) {
+  Delivery* delivery = this_thread.delivery;
+  reply->flags = Envelope::kReply;
+  if (delivery == nullptr || !IsAsk(*delivery)) {
+    Tell(delivery != nullptr ? delivery->sender : nullptr, reply,
+         /*may_block=*/false);
+    return;
+  }
+  // An asker has no use for a sender, and naming one to another node costs.
+  delivery->answered = true;
+  delivery->sender->Deliver(Message(reply));
+}
+
+void SendStatus(absl::Status status) {
+  if (status.ok()) {
+    if (WantsReply() && IsAsk(*this_thread.delivery))
+      SendReply(Message::Of(Done{}).Release());
+    return;
+  }
+  Message failure =
+      Message::Of(Failure{WithOutcome(std::move(status), Outcome::kAnswered)});
+  if (WantsReply()) return SendReply(failure.Release());
+  Cell& cell = *this_thread.running();
+  const std::string cause =
+      absl::StrCat("nobody asked, and it answered with the error '",
+                   failure.As<Failure>()->status.message(), "'");
+  cell.System()->ReportDeadLetter(std::move(failure), cell.Path(),
+                                  DeadLetterReason::kNoRecipient, cause);
+}
+
+void SendFutureReply(AnyFuture reply) {
+  if (!WantsReply()) return;
+  this_thread.delivery->answered = true;
+  reply.PipeTo(AnyRef(RefPtr(this_thread.delivery->sender)), /*as_reply=*/true);
+}
+
+void StartTask(std::coroutine_handle<> task,
+               void (*finish)(std::coroutine_handle<>)) {
+  this_thread.running()->StartTask(task, finish, /*for_message=*/true);
+}
+
+}  // namespace troupe::internal

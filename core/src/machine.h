@@ -1,0 +1,18 @@
+// What this process may use, within its container's limits.
+#ifndef TROUPE_CORE_SRC_MACHINE_H_
+#define TROUPE_CORE_SRC_MACHINE_H_
+
+#include <cstddef>
+#include <filesystem>
+
+namespace troupe::internal {
+
+// `root` stands for "/" when reading /proc and /sys.
+double UsableCores(const std::filesystem::path& root = "/");
+size_t UsableMemory(const std::filesystem::path& root = "/");
+
+size_t ResidentMemory();
+
+}  // namespace troupe::internal
+
+#endif  // TROUPE_CORE_SRC_MACHINE_H_

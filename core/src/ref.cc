@@ -1,0 +1,124 @@
+#include "troupe/core/ref.h"
+
+#include <ostream>
+#include <thread>
+
+#include "absl/hash/hash.h"
+#include "core/src/cell.h"
+#include "core/src/completion.h"
+#include "troupe/core/outcome.h"
+#include "troupe/core/system.h"
+
+namespace troupe {
+namespace internal {
+namespace {
+
+// A sender's delays add up until they are worth a pause.
+constexpr uint32_t kShortestPauseUs = 1000;
+
+Receipt Send(Recipient* target, Envelope* envelope) {
+  if (target == nullptr) return AnyRef().Deliver(Message(envelope));
+  if (target->kind() == Recipient::Kind::kActor)
+    return static_cast<Cell*>(target)->Accept(envelope);
+  return target->Deliver(Message(envelope));
+}
+
+[[gnu::noinline]] void SlowSender(const Recipient* target, uint32_t delay_us,
+                                  bool may_block) {
+  ThreadState& thread = this_thread;
+  thread.delay_us += delay_us;
+  if (thread.delay_us < kShortestPauseUs) return;
+  const std::chrono::microseconds pause(std::exchange(thread.delay_us, 0));
+  if (Cell* sender = thread.running()) {
+    if (sender != target) sender->Throttle(pause);
+  } else if (may_block && thread.worker == nullptr &&
+             thread.manual == nullptr && !thread.in_callback) {
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+}  // namespace
+
+bool SendAsIs(Recipient* target, Envelope* envelope, bool may_block) {
+  const Receipt receipt = Send(target, envelope);
+  if (receipt.delay_us > 0) [[unlikely]]
+    SlowSender(target, receipt.delay_us, may_block);
+  return receipt.accepted;
+}
+
+bool Tell(Recipient* target, Envelope* envelope, bool may_block) {
+  if (envelope->sender != nullptr) [[unlikely]]
+    envelope->sender->Release();
+  Cell* sender = this_thread.running();
+  envelope->sender = sender != nullptr ? sender->Lend() : nullptr;
+  return SendAsIs(target, envelope, may_block);
+}
+
+AnyFuture Ask(Recipient* target, Envelope* envelope, Duration timeout) {
+  Completion* completion =
+      Completion::Start(AnyRef(RefPtr(target)), envelope->type, timeout);
+  if (envelope->sender != nullptr) [[unlikely]]
+    envelope->sender->Release();
+  envelope->sender = completion;
+  SendAsIs(target, envelope, /*may_block=*/false);
+  return AnyFuture(completion);
+}
+
+}  // namespace internal
+
+void Recipient::OnTerminated(const AnyRef& actor) {
+  Deliver(Message::Of(Terminated{actor}));
+}
+
+Receipt AnyRef::DeliverToNobody(Message message) {
+  constexpr char kCause[] = "the reference is empty";
+  if (internal::Cell* cell = internal::this_thread.running()) {
+    return cell->System()->ReportDeadLetter(std::move(message), "/deadLetters",
+                                            DeadLetterReason::kNoRecipient,
+                                            kCause);
+  }
+  if (message.is_ask()) {
+    message.sender().Deliver(Message::Of(
+        Failure{NotDelivered(absl::StatusCode::kNotFound, kCause)}));
+  }
+  return Receipt::Refused();
+}
+
+Future<Done> AnyRef::WhenStopped(Duration timeout) const {
+  internal::Completion* completion =
+      internal::Completion::Start(*this, &kTypeOf<Terminated>, timeout);
+  const AnyRef watcher(RefPtr<Recipient>::Adopt(completion));
+  recipient_ ? recipient_->AddWatcher(watcher)
+             : completion->OnTerminated(*this);
+  return Future<Done>(internal::AnyFuture(completion));
+}
+
+Future<Done> AnyRef::StopGracefully(Duration timeout) const {
+  Future<Done> stopped = WhenStopped(timeout);
+  if (!stopped.Ready()) Deliver(Message::Of(PoisonPill{}));
+  return stopped;
+}
+
+std::string AnyRef::Path() const {
+  return recipient_ ? recipient_->Path() : "/deadLetters";
+}
+
+bool AnyRef::operator==(const AnyRef& other) const {
+  if (recipient() == other.recipient()) return true;
+  return recipient_ && other.recipient_ &&
+         recipient_->kind() == Recipient::Kind::kAddressed &&
+         other.recipient_->kind() == Recipient::Kind::kAddressed &&
+         Path() == other.Path();
+}
+
+size_t AnyRef::Hash() const {
+  return recipient_ && recipient_->kind() == Recipient::Kind::kAddressed
+             ? absl::HashOf(Path())
+             : absl::HashOf(recipient());
+}
+
+std::ostream& operator<<(std::ostream& out, const AnyRef& ref) {
+  return out << ref.Path();
+}
+
+}  // namespace troupe

@@ -1,0 +1,122 @@
+#ifndef TROUPE_CORE_SRC_RUNTIME_H_
+#define TROUPE_CORE_SRC_RUNTIME_H_
+
+#include <array>
+#include <atomic>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/src/dead_letter_office.h"
+#include "core/src/directory.h"
+#include "core/src/dispatcher.h"
+#include "core/src/memory_budget.h"
+#include "core/src/patrol.h"
+#include "core/src/timers.h"
+#include "troupe/core/system.h"
+
+namespace troupe::internal {
+
+// All that an ActorSystem consists of. Its threads end at shutdown, but its
+// memory stays while anything pins it, so that references are always safe to
+// use. Thread-safe.
+class Runtime : public RefCounted {
+ public:
+  explicit Runtime(SystemOptions options);
+
+  // Counts on a stripe, which the result names, so that spawns do not contend.
+  uint8_t Pin();
+  void Unpin(uint8_t stripe);
+  // For the ActorSystem's destructor.
+  void Disown();
+
+  ActorSystem& system() { return system_; }
+  const SystemOptions& options() const { return options_; }
+  const Logger& log() const { return log_; }
+  EventBus& events() { return events_; }
+  Timers& timers() { return timers_; }
+  Patrol& patrol() { return patrol_; }
+  const MemoryBudget& memory() const { return memory_; }
+  DeadLetterOffice& dead_letters() { return dead_letters_; }
+  Directory& directory() { return directory_; }
+
+  Cell& root() const { return *root_; }
+  Cell& user_guardian() const { return *user_guardian_; }
+  Cell& system_guardian() const { return *system_guardian_; }
+
+  Dispatcher& shared_pool() const { return *shared_pool_; }
+  Dispatcher& blocking_pool();
+  // The dispatcher for ActorOptions::dispatcher. A pinned one must be returned.
+  absl::StatusOr<Dispatcher*> TakeDispatcher(const std::string& name);
+  void ReturnPinned(Dispatcher& dispatcher);
+
+  absl::Status Shutdown(Duration timeout);
+
+  // For a manual system: runs one turn, or else the next alarms up to `limit`.
+  bool Step(Instant limit);
+
+ private:
+  ~Runtime() override;
+
+  Dispatcher* AddDispatcher(Dispatcher::Shape shape)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(dispatchers_mutex_);
+  Dispatcher::Shape ShapeOf(const DispatcherOptions& options) const;
+  std::vector<Dispatcher*> Dispatchers();
+  bool PatrolAll(Instant now);
+
+  struct alignas(64) Stripe {
+    std::atomic<int64_t> pins = 1;  // The owner's. Holds a reference if not 0.
+  };
+  std::array<Stripe, kStripes> stripes_;
+  std::atomic<int> pinned_stripes_ = kStripes;
+  std::atomic<bool> holds_guardians_ = true;
+
+  const SystemOptions options_;
+  const Logger log_;
+  const double cores_;
+  MemoryBudget memory_;
+  Patrol patrol_;
+  EventBus events_;
+  DeadLetterOffice dead_letters_;
+  Directory directory_;
+
+  Mutex dispatchers_mutex_;
+  std::vector<std::unique_ptr<Dispatcher>> dispatchers_
+      ABSL_GUARDED_BY(dispatchers_mutex_);
+  std::vector<Dispatcher*> free_pinned_ ABSL_GUARDED_BY(dispatchers_mutex_);
+  Dispatcher* shared_pool_;
+  Dispatcher* blocking_pool_;
+  std::map<std::string, Dispatcher*> named_pools_;
+
+  Timers timers_;
+
+  Cell* root_;
+  Cell* user_guardian_;
+  Cell* system_guardian_;
+  ActorSystem system_;
+
+  std::mutex shutdown_mutex_;
+  bool shut_down_ = false;
+};
+
+// Keeps a runtime's memory.
+class RuntimePin {
+ public:
+  explicit RuntimePin(Runtime& runtime)
+      : runtime_(runtime), stripe_(runtime.Pin()) {}
+  RuntimePin(const RuntimePin& other) : RuntimePin(other.runtime_) {}
+  ~RuntimePin() { runtime_.Unpin(stripe_); }
+
+  Runtime* operator->() const { return &runtime_; }
+
+ private:
+  Runtime& runtime_;
+  const uint8_t stripe_;
+};
+
+}  // namespace troupe::internal
+
+#endif  // TROUPE_CORE_SRC_RUNTIME_H_

@@ -1,0 +1,134 @@
+#include "core/src/worker.h"
+
+#include <pthread.h>
+
+#include <chrono>
+
+#include "core/src/dispatcher.h"
+
+namespace troupe::internal {
+namespace {
+
+using std::chrono::microseconds;
+using std::chrono::steady_clock;
+
+// Keeps two actors that wake each other from starving the queue.
+constexpr int kLongestStreak = 3;
+// One in this many picks from the queue looks outside first.
+constexpr unsigned kOutsideInterval = 8;
+// How often a busy worker polls.
+constexpr microseconds kPollInterval(100);
+// How long a worker looks for work before it sleeps: about what waking costs.
+constexpr microseconds kSearchTime(20);
+// After network traffic it looks for longer than a round trip.
+constexpr microseconds kTrafficSearchTime(150);
+// How long it lets a busy worker keep what that one will run next.
+constexpr microseconds kPatience(8);
+
+}  // namespace
+
+constinit thread_local ThreadState this_thread;
+
+void Worker::RunLater(Runnable* work, bool is_new) {
+  queue_.Push(work, is_new);
+  // A lone item is this worker's own next job. If it is stuck, the patrol acts.
+  if (queue_.size() > 1 || next_.load(std::memory_order_relaxed) != nullptr) {
+    dispatcher_.OfferWork();
+  }
+}
+
+void Worker::Main() {
+  pthread_setname_np(pthread_self(), "troupe-worker");
+  this_thread.worker = this;
+  dispatcher_.Enrol(*this);
+  while (Runnable* work = Pick()) {
+    turns_.store(turns_.load(std::memory_order_relaxed) + 1,
+                 std::memory_order_relaxed);
+    work->Run();
+  }
+  this_thread.worker = nullptr;
+}
+
+inline Runnable* Worker::Pick() {
+  if (!patrolled() && (queue_.size() == 0 || ++streak_ <= kLongestStreak)) {
+    if (Runnable* work = TakeNext()) return work;
+  }
+  return PickFairly();
+}
+
+Runnable* Worker::PickFairly() {
+  streak_ = 0;
+  if (patrolled() || ++picks_ % kOutsideInterval == 0) {
+    patrolled_.store(false, std::memory_order_relaxed);
+    if (dispatcher_.Overstaffed() && !dispatcher_.Sleep(*this)) return nullptr;
+    dispatcher_.injected_.GiveHalf(queue_);
+    if (dispatcher_.has_poller()) {
+      const Instant now = steady_clock::now();
+      if (now - dispatcher_.last_poll() > kPollInterval &&
+          dispatcher_.Poll(now))
+        last_traffic_ = now;
+    }
+  }
+  if (Runnable* work = searching_ ? nullptr : TakeOwn()) return work;
+  while (true) {
+    if (Runnable* work = Search()) return work;
+    if (!dispatcher_.Sleep(*this)) return nullptr;
+  }
+}
+
+Runnable* Worker::TakeOwn() {
+  Runnable* work = queue_.Pop();
+  return work != nullptr ? work : TakeNext();
+}
+
+// Returns null as a searcher still, for Sleep to end that under its lock.
+Runnable* Worker::Search() {
+  const bool may_linger = dispatcher_.BeginSearch(*this);
+  const Instant start = steady_clock::now();
+  Instant last_impatient = start;
+  suspect_ = nullptr;
+  for (Instant now = start;; now = steady_clock::now()) {
+    dispatcher_.injected_.GiveHalf(queue_);
+    if (dispatcher_.Poll(now)) last_traffic_ = now;
+    Runnable* work = TakeOwn();
+    const bool impatient = now == start || now - last_impatient >= kPatience;
+    if (impatient) last_impatient = now;
+    if (work == nullptr) work = Steal(impatient);
+    if (work != nullptr) {
+      dispatcher_.EndSearch(*this);
+      return work;
+    }
+    if (!may_linger || (now - start > kSearchTime &&
+                        now - last_traffic_ > kTrafficSearchTime)) {
+      return nullptr;
+    }
+    std::this_thread::yield();
+  }
+}
+
+Runnable* Worker::Steal(bool impatient) {
+  const size_t count = dispatcher_.worker_count();
+  const size_t first = ++picks_;
+  for (size_t i = 0; i < count; ++i) {
+    Worker& victim = dispatcher_.worker((first + i) % count);
+    if (&victim == this) continue;
+    victim.queue_.GiveHalf(queue_);
+    if (Runnable* work = queue_.Pop()) return work;
+  }
+  if (!impatient) return nullptr;
+  if (suspect_ != nullptr &&
+      suspect_->turns_.load(std::memory_order_relaxed) == suspect_turns_) {
+    if (Runnable* work = suspect_->TakeNext()) return work;
+  }
+  suspect_ = nullptr;
+  for (size_t i = 0; i < count && suspect_ == nullptr; ++i) {
+    Worker& victim = dispatcher_.worker((first + i) % count);
+    if (victim.next_.load(std::memory_order_relaxed) != nullptr) {
+      suspect_ = &victim;
+      suspect_turns_ = victim.turns_.load(std::memory_order_relaxed);
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace troupe::internal

@@ -1,0 +1,95 @@
+#ifndef TROUPE_CORE_SRC_WORKER_H_
+#define TROUPE_CORE_SRC_WORKER_H_
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <thread>
+
+#include "core/src/run_queue.h"
+#include "core/src/thread_state.h"
+#include "troupe/core/poller.h"
+#include "troupe/core/time.h"
+
+namespace troupe::internal {
+
+class Dispatcher;
+
+// One thread of a dispatcher. It outlives that thread, and may get another.
+class alignas(64) Worker {
+ public:
+  explicit Worker(Dispatcher& dispatcher) : dispatcher_(dispatcher) {}
+
+  Dispatcher& dispatcher() const { return dispatcher_; }
+
+  // These two are for its own thread. What was last woken runs next, while its
+  // message is in the cache, and that wakes no other thread.
+  void RunNext(Runnable* work) {
+    if (next_.load(std::memory_order_relaxed) == nullptr) {
+      next_.store(work, std::memory_order_release);
+    } else if (Runnable* displaced =
+                   next_.exchange(work, std::memory_order_acq_rel)) {
+      RunLater(displaced, false);
+    }
+  }
+  void RunLater(Runnable* work, bool is_new);
+
+  // Whether a patrol has passed since this turn began.
+  bool patrolled() const { return patrolled_.load(std::memory_order_relaxed); }
+
+ private:
+  friend class Dispatcher;
+  friend class Patrol;
+
+  void Main();
+  Runnable* Pick();
+  Runnable* PickFairly();
+  Runnable* TakeNext() {
+    return next_.load(std::memory_order_relaxed) == nullptr
+               ? nullptr
+               : next_.exchange(nullptr, std::memory_order_acq_rel);
+  }
+  Runnable* TakeOwn();
+  Runnable* Search();
+  Runnable* Steal(bool impatient);
+  bool HasWork() const {
+    return queue_.size() > 0 ||
+           next_.load(std::memory_order_relaxed) != nullptr;
+  }
+
+  Dispatcher& dispatcher_;
+  std::atomic<Runnable*> next_ = nullptr;
+  // Counts turns, so that others can see it stuck in one.
+  std::atomic<uint64_t> turns_ = 0;
+  std::atomic<bool> patrolled_ = false;
+  int streak_ = 0;  // Turns in a row from `next_`.
+  unsigned picks_ = 0;
+  bool searching_ = false;  // Whether the dispatcher counts it as searching.
+  Instant last_traffic_;
+  // The worker whose `next_` it has its eye on, and that one's turn.
+  Worker* suspect_ = nullptr;
+  uint64_t suspect_turns_ = 0;
+
+  alignas(64) RunQueue queue_;
+
+  // The dispatcher's mutex guards the rest.
+  enum class State { kAbsent, kAwake, kAsleep };
+  alignas(64) State state_ = State::kAbsent;
+  std::condition_variable wake_;
+  std::thread thread_;
+  ThreadState* thread_state_ = nullptr;
+
+  // What the patrol saw last.
+  struct Sighting {
+    uint64_t turns = 0;
+    Instant since;
+    Instant sampled;
+    Duration cpu_time{};
+    bool blocked = false;
+    bool logged = false;
+  } seen_;
+};
+
+}  // namespace troupe::internal
+
+#endif  // TROUPE_CORE_SRC_WORKER_H_
