@@ -51,7 +51,13 @@ void Gossip::Inform(const Incoming& incoming) {
     links_.Reply(incoming, MakeOrder(Packet::Order::SUPERSEDED,
                                      {packet.node(), packet.incarnation()}));
   } else if (packet.has_update()) {
-    return;
+    // It overtook an earlier one. Any packet makes the sender fill the gap.
+    if (context_.IsKin(packet) && packet.view() > view.number &&
+        !packet.update().has_view()) {
+      Packet ping;
+      ping.mutable_ping();
+      links_.Reply(incoming, std::move(ping));
+    }
   } else if (packet.holding()) {
     if (same_lineage && packet.view() < view.number) {
       links_.Reply(incoming, UpdateFrom(packet.view()));

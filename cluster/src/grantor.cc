@@ -144,7 +144,11 @@ bool Grantor::IsProposer() const {
   for (const Voter& voter : context_.view().voters) {
     if (voter.node == context_.node()) return Quorate();
     const Asker* elder = Recent(voter.node, kQuiet);
-    if (elder != nullptr && elder->ask.quorate()) return false;
+    // Voters that are new to each other have yet to report.
+    if (context_.now - all_granted_at_ < kLate ||
+        (elder != nullptr && elder->ask.quorate())) {
+      return false;
+    }
   }
   return false;
 }

@@ -124,7 +124,7 @@ void Membership::Dispatch(const Incoming& incoming) {
     if (context_.holding() &&
         gossip_.ShouldDefect(
             packet, context_.now - unleased_since_ > context_.drop_after())) {
-      Retire();
+      Defect(packet.lineage());
     }
     // An update comes first, so that what follows sees the sender's lineage.
     if (packet.has_update() && (context_.holding() || !leaving_)) {
@@ -152,7 +152,15 @@ void Membership::Dispatch(const Incoming& incoming) {
       break;
     case Packet::kPong:
       seeds_.OnPong(packet);
-      if (!context_.holding()) Rethink();
+      if (!context_.holding()) {
+        Rethink();
+      } else if (context_.IsKin(packet) &&
+                 packet.view() < context_.view().voters_since &&
+                 context_.view().IsVoter(packet.node())) {
+        // It was asked before it knew that it votes, and has now been told.
+        next_round_ = std::min(next_round_, context_.now + kRetry / 5);
+        Rethink();
+      }
       break;
     case Packet::kAsk:
       if (!context_.voter || !context_.IsKin(packet)) {
@@ -216,10 +224,7 @@ void Membership::OnOrder(const Packet& packet) {
           (context_.leased() && !packet.leased())) {
         break;
       }
-      Retire();
-      // From now on this node, too, knows its old lineage for obsolete.
-      context_.durable.view = std::make_shared<const View>(View{
-          .lineage = packet.lineage(), .ancestors = {context_.view().lineage}});
+      Defect(packet.lineage());
       break;
     default:
       break;
@@ -350,6 +355,13 @@ void Membership::Retire() {
   seeds_.StartSeeking();
   unreachable_.clear();
   Rethink();
+}
+
+// Knowing its old lineage for obsolete keeps the node from adopting it again.
+void Membership::Defect(Lineage to) {
+  Retire();
+  context_.durable.view = std::make_shared<const View>(
+      View{.lineage = to, .ancestors = {context_.view().lineage}});
 }
 
 void Membership::Depart(NodePhase end, std::string reason) {

@@ -74,6 +74,7 @@ class Membership {
   void Install(View view);
   void OnIncarnationOver();
   void Retire();
+  void Defect(Lineage to);
   void Depart(NodePhase end, std::string reason);
   void Release();
   void TryToExit();

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "troupe/cluster/view.h"
 #include "troupe/core/time.h"
 
@@ -39,6 +40,9 @@ struct ClusterOptions {
   // at least 2 s, and a joiner whose value differs is refused.
   Duration drop_after = std::chrono::seconds(3);
 };
+
+// An error names the option at fault. Cluster::Create checks this too.
+absl::Status CheckClusterOptions(const ClusterOptions& options);
 
 }  // namespace troupe
 

@@ -1,0 +1,94 @@
+#include "cluster/src/seed_resolver.h"
+
+#include <netdb.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "cluster/src/timing.h"
+
+namespace troupe::membership {
+namespace {
+
+// Lookups slow down from the first to the second while nothing changes.
+constexpr Duration kMinInterval = 100ms;
+constexpr Duration kMaxInterval = 1s;
+
+SeedResolver::Answer LookUp(const std::string& host, int port,
+                            bool prefer_ipv6) {
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* list = nullptr;
+  if (const int error = getaddrinfo(host.c_str(), nullptr, &hints, &list)) {
+    return absl::UnavailableError(
+        absl::StrCat("cannot resolve ", host, ": ", gai_strerror(error)));
+  }
+  std::set<std::string> preferred;
+  std::set<std::string> others;
+  for (const addrinfo* entry = list; entry != nullptr; entry = entry->ai_next) {
+    char text[NI_MAXHOST];
+    if (getnameinfo(entry->ai_addr, entry->ai_addrlen, text, sizeof(text),
+                    nullptr, 0, NI_NUMERICHOST) != 0) {
+      continue;
+    }
+    const bool ipv6 = entry->ai_family == AF_INET6;
+    (ipv6 == prefer_ipv6 ? preferred : others)
+        .insert(absl::StrCat(ipv6 ? "[" : "", text, ipv6 ? "]:" : ":", port));
+  }
+  freeaddrinfo(list);
+  const std::set<std::string>& chosen = preferred.empty() ? others : preferred;
+  return std::vector<std::string>(chosen.begin(), chosen.end());
+}
+
+}  // namespace
+
+struct SeedResolver::Shared {
+  std::mutex mutex;
+  std::condition_variable wake;
+  bool stopping = false;
+  bool looking_up = false;
+};
+
+SeedResolver::SeedResolver(std::string host, int port, bool prefer_ipv6,
+                           std::function<void(Answer)> on_change)
+    : shared_(std::make_shared<Shared>()),
+      thread_([shared = shared_, host = std::move(host), port, prefer_ipv6,
+               on_change = std::move(on_change)] {
+        std::optional<Answer> last;
+        Duration interval = kMinInterval;
+        std::unique_lock lock(shared->mutex);
+        while (!shared->stopping) {
+          shared->looking_up = true;
+          lock.unlock();
+          const Answer answer = LookUp(host, port, prefer_ipv6);
+          lock.lock();
+          shared->looking_up = false;
+          if (!shared->stopping && (!last || *last != answer)) {
+            last = answer;
+            interval = kMinInterval;
+            on_change(answer);
+          }
+          shared->wake.wait_for(lock, interval,
+                                [&] { return shared->stopping; });
+          interval = std::min(2 * interval, kMaxInterval);
+        }
+      }) {}
+
+SeedResolver::~SeedResolver() {
+  std::unique_lock lock(shared_->mutex);
+  shared_->stopping = true;
+  const bool blocked = shared_->looking_up;
+  lock.unlock();
+  shared_->wake.notify_one();
+  blocked ? thread_.detach() : thread_.join();
+}
+
+}  // namespace troupe::membership
