@@ -92,6 +92,7 @@ struct Context {
   Instant lease_until = Instant::min();
   bool member = false;  // The view holds this incarnation.
   bool voter = false;
+  std::vector<Voter> better_voters;  // BetterVoters() of the view.
   Effects effects;
 };
 

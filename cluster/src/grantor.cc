@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cluster/src/change.h"
+#include "cluster/src/voters.h"
 
 namespace troupe::membership {
 namespace {
@@ -52,6 +53,7 @@ bool Grantor::OnAsk(const Incoming& incoming) {
   const bool news = restarted || ask.wish() != asker.ask.wish() ||
                     ask.quorate() != asker.ask.quorate() ||
                     !ask.suspects().empty() ||
+                    Includes(context_.better_voters, packet.node()) ||
                     context_.now - asker.talked_at >= kLate;
   asker.ask = ask;
   asker.incarnation = packet.incarnation();

@@ -11,6 +11,7 @@
 
 #include "absl/status/status.h"
 #include "cluster/src/change.h"
+#include "cluster/src/voters.h"
 
 namespace troupe::membership {
 namespace {
@@ -44,6 +45,7 @@ Membership::Membership(Config config, Durable stored, uint64_t seed,
   const View& view = context_.view();
   joining_since_ = view.number;
   has_voted_ = context_.voter = view.IsVoter(self.node);
+  context_.better_voters = BetterVoters(view);
   grantor_.OnView(nullptr);
   const ClusterOptions& options = context_.config.options;
   if (view.members.size() > 1 || !options.seeds.empty() ||
@@ -312,6 +314,7 @@ void Membership::Install(View next) {
 
   context_.member = view.Find(context_.self()) != nullptr;
   context_.voter = view.IsVoter(context_.node());
+  context_.better_voters = BetterVoters(view);
   has_voted_ |= context_.voter;
   // Even a node that never saw itself in a view may have been in one it missed.
   if (!context_.member && (was_member || view.last_removal > joining_since_)) {
@@ -327,7 +330,8 @@ void Membership::Install(View next) {
   orders_.OnView();
   unreachable_ = lease_.Unreachable();
   ask_now_ |= !continues || context_.member != was_member || context_.voter ||
-              view.voters_since != previous->voters_since;
+              view.voters_since != previous->voters_since ||
+              Includes(context_.better_voters, context_.node());
 }
 
 void Membership::OnIncarnationOver() {
@@ -391,10 +395,7 @@ void Membership::TryToExit() {
     }
     if (has_voted_ && informed < context_.majority()) {
       // If nobody is staying, they may have gone already.
-      if (std::any_of(view.members.begin(), view.members.end(),
-                      [](const Member& member) {
-                        return member.status != MemberStatus::kLeaving;
-                      })) {
+      if (std::any_of(view.members.begin(), view.members.end(), IsStaying)) {
         return;
       }
       exit_at_ = std::min(exit_at_, context_.now + kLinger);

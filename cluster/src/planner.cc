@@ -11,26 +11,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "cluster/src/change.h"
+#include "cluster/src/voters.h"
 
 namespace troupe::membership {
 namespace {
 
 using Ask = Packet::Ask;
-
-bool IsStaying(const Member& member) {
-  return member.status != MemberStatus::kLeaving;
-}
-
-// The voters that `view` should have, or none if it has them or has nobody.
-std::vector<Voter> BetterVoters(const View& view) {
-  std::vector<Voter> voters = ChooseVoters(view);
-  if (voters.size() == view.voters.size() &&
-      std::all_of(voters.begin(), voters.end(),
-                  [&](const Voter& v) { return view.IsVoter(v.node); })) {
-    voters.clear();
-  }
-  return voters;
-}
 
 class Planner {
  public:
@@ -181,10 +167,15 @@ class Planner {
   }
 
   // The change stops all grants for a moment and restarts every lease wait, so
-  // it must not get in the way of a drop, nor give a vote to the dead.
+  // it must not get in the way of a drop, nor give a vote to the dead: a
+  // new voter must have spoken since the view that calls for it.
   void PlanVoters() {
-    const std::vector<Voter> voters = BetterVoters(view_);
+    const std::vector<Voter>& voters = context_.better_voters;
+    const auto is_current = [&](const Voter& voter) {
+      return grantor_.askers().at(voter.node).view == view_.number;
+    };
     if (voters.empty() ||
+        !std::all_of(voters.begin(), voters.end(), is_current) ||
         !std::all_of(view_.members.begin(), view_.members.end(),
                      [&](const Member& member) { return Active(member); })) {
       return;
@@ -236,34 +227,6 @@ class Planner {
 
 Plan PlanNextView(const Context& context, const Grantor& grantor, bool admit) {
   return Planner(context, grantor).Make(admit);
-}
-
-std::vector<Voter> ChooseVoters(const View& view) {
-  const auto staying =
-      std::count_if(view.members.begin(), view.members.end(), IsStaying);
-  const size_t count = staying >= 5 ? 5 : staying >= 3 ? 3 : staying >= 1;
-  std::vector<const Member*> chosen;
-  while (chosen.size() < count) {
-    const Member* best = nullptr;
-    ptrdiff_t fewest = 0;
-    for (const Member& member : view.members) {
-      if (!IsStaying(member) || Contains(chosen, &member)) continue;
-      const auto neighbours = std::count_if(
-          chosen.begin(), chosen.end(),
-          [&](const Member* voter) { return voter->zone == member.zone; });
-      if (best == nullptr || neighbours < fewest) {
-        best = &member;
-        fewest = neighbours;
-      }
-    }
-    chosen.push_back(best);
-  }
-  std::sort(chosen.begin(), chosen.end());
-  std::vector<Voter> voters;
-  for (const Member* member : chosen) {
-    voters.push_back({member->id.node, member->address});
-  }
-  return voters;
 }
 
 }  // namespace troupe::membership

@@ -26,9 +26,6 @@ struct Plan {
 // With `admit` false, joiners wait unless a view is needed anyway.
 Plan PlanNextView(const Context& context, const Grantor& grantor, bool admit);
 
-// The oldest 5, 3 or 1 members that are staying, spread over their zones.
-std::vector<Voter> ChooseVoters(const View& view);
-
 }  // namespace troupe::membership
 
 #endif  // TROUPE_CLUSTER_SRC_PLANNER_H_

@@ -4,6 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "cluster/src/voters.h"
+
 namespace troupe {
 namespace {
 
@@ -43,8 +45,7 @@ const Member* View::Oldest(std::string_view role) const {
 }
 
 bool View::IsVoter(NodeId node) const {
-  return std::any_of(voters.begin(), voters.end(),
-                     [&](const Voter& voter) { return voter.node == node; });
+  return membership::Includes(voters, node);
 }
 
 }  // namespace troupe

@@ -78,6 +78,16 @@ TEST(Crash, TwoNodesSurviveTheYoungerOnesCrash) {
   });
 }
 
+TEST(Crash, ALeaveJustAfterwardsGivesNoVoteToTheDead) {
+  Tell([](World& world) {
+    ASSERT_THAT_WORLD(world.Form(3));
+    const int heir = ByAge(world, 1);
+    world.node(ByAge(world, 0)).Leave();
+    world.node(heir).Crash();
+    ASSERT_THAT_WORLD(world.RunUntilWhole(4s));
+  });
+}
+
 TEST(Gossip, OldPacketsBringNoRemovedMemberBack) {
   Tell([](World& world) {
     struct Sent {

@@ -14,7 +14,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "cluster/src/change.h"
-#include "cluster/src/planner.h"
+#include "cluster/src/voters.h"
 #include "tests/sim/node.h"
 
 namespace troupe::sim {
@@ -123,10 +123,8 @@ bool World::IsWhole() const {
       return false;
     }
   }
-  if (view == nullptr || view->members.size() != running) return false;
-  const std::vector<Voter> voters = membership::ChooseVoters(*view);
-  return std::is_permutation(voters.begin(), voters.end(), view->voters.begin(),
-                             view->voters.end());
+  return view != nullptr && view->members.size() == running &&
+         membership::BetterVoters(*view).empty();
 }
 
 std::string World::Describe() const {
