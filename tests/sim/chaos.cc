@@ -84,8 +84,10 @@ class Chaos {
       Any().CrashAfterWrites(1 + random_.Below(4));
     } else if (dice < 34) {
       Any().Pause(random_.Between(100ms, 6s));
+    } else if (dice < 45) {
+      CutLinks(random_.Below(world_.size()));
     } else if (dice < 54) {
-      CutLinks();
+      Ambush();
     } else if (dice < 63) {
       world_.Trace("network", "heals");
       world_.network().Heal();
@@ -127,8 +129,20 @@ class Chaos {
     node.Start();
   }
 
-  void CutLinks() {
-    const int a = random_.Below(world_.size());
+  // Cuts links in the middle of a decision, which takes too little time to be
+  // hit by chance.
+  void Ambush() {
+    packets_to_ambush_ = 1 + random_.Below(30);
+    world_.tap = [this](int from, int, const membership::Packet& packet) {
+      if ((packet.has_paxos() || packet.has_update()) &&
+          --packets_to_ambush_ == 0) {
+        CutLinks(from);
+      }
+    };
+    Churn();
+  }
+
+  void CutLinks(int a) {
     const int b = (a + 1 + random_.Below(world_.size() - 1)) % world_.size();
     const int shape = random_.Below(5);
     std::vector<int> side = {a};
@@ -205,6 +219,7 @@ class Chaos {
     world_.Trace("network", "calms down");
     world_.network().Heal();
     world_.network().weather = {};
+    world_.tap = nullptr;
     for (int i = 0; i < world_.size(); ++i) world_.node(i).CrashAfterWrites(0);
     if (plugin_ != nullptr) plugin_->Calm();
   }
@@ -252,6 +267,7 @@ class Chaos {
   World world_;
   Random& random_ = world_.random();
   int last_port_ = 1;
+  int packets_to_ambush_ = 0;
   bool wiped_ = false;
 };
 

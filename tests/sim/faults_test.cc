@@ -219,6 +219,31 @@ TEST(Partition, TheMinoritySuspendsThenRejoins) {
   });
 }
 
+// The old voters must grant nothing after they accept, and the new one must wait
+// out what they granted before.
+TEST(Partition, AtAChangeOfVotersNoOldLeaseOutlivesADrop) {
+  int drops = 0;
+  Tell(
+      [&](World& world) {
+        ASSERT_THAT_WORLD(world.Form(3));
+        const int heir = ByAge(world, 0);
+        const int victim = ByAge(world, 1);
+        world.RunFor(1s);
+        world.network().CutOneWay(victim, heir);
+        world.RunFor(world.random().Between(0ms, 450ms));
+        world.tap = [&](int from, int, const Packet&) {
+          if (from == heir && world.view().voters.size() == 1) {
+            world.Partition({heir});
+          }
+        };
+        world.node(ByAge(world, 2)).Leave();
+        world.RunFor(5s);
+        drops += IsOut(world, victim);
+      },
+      {}, 100);
+  EXPECT_GT(drops, 0);
+}
+
 TEST(Partition, WithNoMajorityNobodyIsDropped) {
   Tell([](World& world) {
     ASSERT_THAT_WORLD(world.Form(3));
