@@ -68,7 +68,7 @@ void Membership::Decide(const v1::ViewChange& change) {
   Install(gossip_.Learn(change));
   gossip_.Announce(*previous);
   if (change.has_founding()) seeds_.ContactNow();
-  if (change.end()) Retire();
+  if (context_.view().voters.empty()) Retire();
   // Each view costs every member a write, so joiners go in growing batches.
   if (!change.admit().empty()) {
     next_admission_ =

@@ -44,8 +44,7 @@ Membership::Membership(Config config, Durable stored, uint64_t seed,
   }
   const View& view = context_.view();
   joining_since_ = view.number;
-  has_voted_ = context_.voter = view.IsVoter(self.node);
-  context_.better_voters = BetterVoters(view);
+  ReadView();
   grantor_.OnView(nullptr);
   const ClusterOptions& options = context_.config.options;
   if (view.members.size() > 1 || !options.seeds.empty() ||
@@ -312,10 +311,7 @@ void Membership::Install(View next) {
     unleased_since_ = context_.now;
   }
 
-  context_.member = view.Find(context_.self()) != nullptr;
-  context_.voter = view.IsVoter(context_.node());
-  context_.better_voters = BetterVoters(view);
-  has_voted_ |= context_.voter;
+  ReadView();
   // Even a node that never saw itself in a view may have been in one it missed.
   if (!context_.member && (was_member || view.last_removal > joining_since_)) {
     if (was_member && links_.AnyRelayed()) {
@@ -332,6 +328,15 @@ void Membership::Install(View next) {
   ask_now_ |= !continues || context_.member != was_member || context_.voter ||
               view.voters_since != previous->voters_since ||
               Includes(context_.better_voters, context_.node());
+}
+
+void Membership::ReadView() {
+  const View& view = context_.view();
+  context_.member = view.Find(context_.self()) != nullptr;
+  context_.voter = view.IsVoter(context_.node());
+  context_.better_voters = BetterVoters(view);
+  relied_on_ |=
+      context_.voter && (view.members.size() > 1 || view.voters.size() > 1);
 }
 
 void Membership::OnIncarnationOver() {
@@ -393,7 +398,7 @@ void Membership::TryToExit() {
     for (const Voter& voter : view.voters) {
       informed += links_.ViewOf(voter.node) >= view.voters_since;
     }
-    if (has_voted_ && informed < context_.majority()) {
+    if (relied_on_ && informed < context_.majority()) {
       // If nobody is staying, they may have gone already.
       if (std::any_of(view.members.begin(), view.members.end(), IsStaying)) {
         return;
@@ -403,7 +408,7 @@ void Membership::TryToExit() {
     }
     Ask();  // Takes back a join that may be under way.
     Retire();
-  } else if (has_voted_ && view.voters.empty()) {
+  } else if (relied_on_ && view.voters.empty()) {
     exit_at_ = std::min(exit_at_, context_.now + kLinger);
     if (!context_.Reached(exit_at_)) return;
   }

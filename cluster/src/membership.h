@@ -72,6 +72,7 @@ class Membership {
   Member Profile() const;
   bool CutOff() const;
   void Install(View view);
+  void ReadView();
   void OnIncarnationOver();
   void Retire();
   void Defect(Lineage to);
@@ -121,7 +122,7 @@ class Membership {
   bool leaving_ = false;
   bool released_ = false;
   bool ended_ = false;
-  bool has_voted_ = false;
+  bool relied_on_ = false;  // It has been a voter for other nodes.
   Instant exit_at_ = kNever;
   NodePhase end_ = NodePhase::kLeft;
   std::string end_reason_;

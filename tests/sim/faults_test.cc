@@ -219,8 +219,8 @@ TEST(Partition, TheMinoritySuspendsThenRejoins) {
   });
 }
 
-// The old voters must grant nothing after they accept, and the new one must wait
-// out what they granted before.
+// The old voters must grant nothing after they accept, and the new one must
+// wait out what they granted before.
 TEST(Partition, AtAChangeOfVotersNoOldLeaseOutlivesADrop) {
   int drops = 0;
   Tell(
