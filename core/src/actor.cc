@@ -6,6 +6,7 @@
 #include "core/src/cell_extras.h"
 #include "core/src/completion.h"
 #include "core/src/runtime.h"
+#include "core/src/send.h"
 #include "troupe/core/check.h"
 
 namespace troupe {

@@ -65,9 +65,6 @@ std::string Describe(const std::exception_ptr& cause);
 
 const ActorOptions& DefaultOptions();
 
-// Sends with the sender that the envelope has.
-bool SendAsIs(Recipient* target, Envelope* envelope, bool may_block);
-
 // An actor as the runtime sees it: its mailbox, its place in the tree and its
 // current instance. What few actors use lives in CellExtras.
 //
@@ -87,13 +84,13 @@ class Cell final : public Recipient, public Runnable {
   Receipt Deliver(Message message) override {
     return Accept(message.Release());
   }
-  Receipt Accept(Envelope* envelope) {
+  [[gnu::always_inline]] Receipt Accept(Envelope* envelope) {
     const bool sample =
         back_.pushed.load(std::memory_order_relaxed) % kDepthSampleInterval ==
         kDepthSampleInterval - 1;
-    if (sample || guarded_.load(std::memory_order_relaxed) ||
+    if (sample || load_.load(std::memory_order_relaxed) > 0 ||
         MemoryBudget::AnyExceeded()) [[unlikely]] {
-      return AcceptCarefully(envelope);
+      return AcceptCarefully(envelope, sample);
     }
     Enqueue(envelope);
     return Receipt::Accepted();
@@ -176,6 +173,8 @@ class Cell final : public Recipient, public Runnable {
   static constexpr uint32_t kDepthSampleInterval = 64;
   // Past this depth, senders are slowed.
   static constexpr uint32_t kCongestedDepth = 1 << 16;
+  // As a load: it is bounded or dead, and each sender must look closely.
+  static constexpr uint8_t kClosely = 255;
   static constexpr uint8_t kStock = 255;
 
   Cell(Dispatcher& dispatcher, Cell* parent, Props props, Host* host);
@@ -188,11 +187,12 @@ class Cell final : public Recipient, public Runnable {
   const ActorOptions& options() const;
 
   // cell_mail.cc
-  void Enqueue(Envelope* envelope) {
-    if (!mailbox().Push(envelope)) return;
-    dead_.load(std::memory_order_relaxed) ? BuryMail() : dispatcher_.Wake(this);
+  [[gnu::always_inline]] void Enqueue(Envelope* envelope) {
+    if (mailbox().Push(envelope)) Wake();
   }
-  Receipt AcceptCarefully(Envelope* envelope);
+  void Wake();
+  Receipt AcceptCarefully(Envelope* envelope, bool sample);
+  Receipt AcceptCongested(Envelope* envelope, size_t load);
   Receipt Refuse(Message message, DeadLetterReason reason,
                  std::string_view cause);
   Envelope* NextUnusual();
@@ -206,6 +206,8 @@ class Cell final : public Recipient, public Runnable {
   void BuryMail();
 
   // cell_turn.cc
+  void DispatchInline(Envelope* envelope);
+  bool DeservesLongerTurn() const;
   void HandleSignal(Envelope* envelope);
   void DispatchUnlisted(Delivery& delivery, HandlerTable handlers,
                         void* receiver);
@@ -259,8 +261,8 @@ class Cell final : public Recipient, public Runnable {
   // What senders touch comes first, and what each turn touches comes last, at
   // least a cache line apart.
   [[no_unique_address]] MailboxBack back_{front_};
-  // Whether senders must look closer: it is bounded, congested or dead.
-  std::atomic<bool> guarded_ = false;
+  // How many times kCongestedDepth it held at the last sample, or kClosely.
+  std::atomic<uint8_t> load_ = 0;
   std::atomic<bool> dead_ = false;
   uint8_t stripe_ = 0;  // Of its pin on the runtime.
   Dispatcher& dispatcher_;
@@ -279,22 +281,25 @@ class Cell final : public Recipient, public Runnable {
   bool doomed_ = false;  // Told to stop, so that its parent may wait for it.
   bool mourned_ ABSL_GUARDED_BY(lock_) = false;  // Its watchers have been told.
 
-  MailboxFront front_;
+  [[no_unique_address]] MailboxFront front_;
+  std::atomic<bool> urgent_ = false;  // A signal waits in the mailbox.
+  bool unusual_ = true;  // The next message may not be the mailbox's first.
+  uint8_t stock_ = 0;
+  Phase phase_ : 4 = Phase::kStarting;
+  bool has_behavior_ : 1 = false;
+  bool reentrant_ : 1 = false;
+  bool started_ : 1 = true;  // False if this instance threw as it started.
   Actor* actor_ = nullptr;
   RefPtr<const Factory> factory_;
   RefPtr<Host> host_;
   std::atomic<CellExtras*> extras_ = nullptr;
   Activation* activations_ = nullptr;
-  std::atomic<bool> urgent_ = false;  // A signal waits in the mailbox.
-  bool unusual_ = true;  // The next message may not be the mailbox's first.
-  Phase phase_ = Phase::kStarting;
-  uint8_t stock_ = 0;
-  bool has_behavior_ = false;
-  bool reentrant_ = false;
-  bool started_ = true;  // False if this instance threw as it started.
 
   friend class ::troupe::Actor;
 };
+
+// Every actor pays for each byte, and the next size class is 192.
+static_assert(sizeof(Cell) <= 160);
 
 }  // namespace troupe::internal
 

@@ -52,8 +52,7 @@ Cell::Cell(Dispatcher& dispatcher, Cell* parent, Props props, Host* host)
     stripe_ = runtime().Pin();
   }
   if (props.options_ && MattersLater(*props.options_)) {
-    guarded_.store(props.options_->mailbox.capacity > 0,
-                   std::memory_order_relaxed);
+    if (props.options_->mailbox.capacity > 0) load_ = kClosely;
     extras().options = std::move(props.options_);
   }
 }

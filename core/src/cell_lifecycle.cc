@@ -127,7 +127,8 @@ void Cell::Construct() {
 
 void Cell::EndInstance(bool restarting) {
   CancelTasks(restarting ? "restarted" : "stopped");
-  const bool started = std::exchange(started_, true) && actor_ != nullptr;
+  const bool started = started_ && actor_ != nullptr;
+  started_ = true;
   try {
     if (!started) {
       StopChildren();
@@ -168,8 +169,8 @@ void Cell::Finish() {
   if (const RefPtr<Host> host = std::move(host_)) {
     host->OnStopped(self(), [this] { return TakeMail(); });
   }
-  dead_ = true;
-  guarded_ = true;
+  dead_.store(true, std::memory_order_release);
+  load_.store(kClosely, std::memory_order_release);
   for (Message& message : TakeMail())
     Refuse(std::move(message), DeadLetterReason::kStopped,
            "the actor has stopped");

@@ -24,7 +24,15 @@ bool IsRefusable(const Message& message) {
 
 }  // namespace
 
-Receipt Cell::AcceptCarefully(Envelope* envelope) {
+void Cell::Wake() {
+  dead_.load(std::memory_order_relaxed) ? BuryMail() : dispatcher_.Wake(this);
+}
+
+Receipt Cell::AcceptCarefully(Envelope* envelope, bool sample) {
+  uint8_t last_load = load_.load(std::memory_order_relaxed);
+  if (!sample && last_load != kClosely && !MemoryBudget::AnyExceeded())
+    return AcceptCongested(envelope, last_load);
+
   Message message(envelope);
   if (Finished())
     return Refuse(std::move(message), DeadLetterReason::kStopped,
@@ -53,14 +61,20 @@ Receipt Cell::AcceptCarefully(Envelope* envelope) {
       envelope->flags |= Envelope::kCounted;
     }
   }
-  const size_t load = depth / kCongestedDepth;
-  if (const bool guard = load > 0 || capacity > 0;
-      guard != guarded_.load(std::memory_order_relaxed)) {
-    guarded_ = guard;
-    if (dead_) guarded_ = true;  // Finish may have set it just before.
-  }
-  Enqueue(message.Release());
-  return Receipt::Congested(load);
+  const auto load = static_cast<uint8_t>(
+      std::min<size_t>(depth / kCongestedDepth, kClosely - 1));
+  if (load != last_load && last_load != kClosely)
+    load_.compare_exchange_strong(last_load, load);
+  return AcceptCongested(message.Release(), load);
+}
+
+Receipt Cell::AcceptCongested(Envelope* envelope, size_t load) {
+  constinit thread_local uint32_t next_ticket = 0;
+  const uint32_t ticket = back_.pushed.load(std::memory_order_relaxed);
+  Receipt receipt = Receipt::Congested(load);
+  receipt.contended = std::exchange(next_ticket, ticket + 1) != ticket;
+  Enqueue(envelope);
+  return receipt;
 }
 
 Receipt Cell::Refuse(Message message, DeadLetterReason reason,

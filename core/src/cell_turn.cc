@@ -7,12 +7,15 @@
 #include "core/src/cell_extras.h"
 #include "core/src/completion.h"
 #include "core/src/runtime.h"
+#include "core/src/send.h"
 
 namespace troupe::internal {
 namespace {
 
 // An actor with this much mail keeps its thread until the next patrol.
 constexpr uint32_t kBacklog = 1024;
+// A congested one keeps it for this many.
+constexpr int kLongestTurnPatrols = 8;
 
 constinit thread_local Recipient* owed_to = nullptr;
 constinit thread_local uint32_t owed = 0;
@@ -85,15 +88,10 @@ void Cell::Run() {
       break;
     }
     (envelope->flags & Envelope::kSignal) != 0 ? HandleSignal(envelope)
-                                               : Dispatch(envelope);
+                                               : DispatchInline(envelope);
     if (--left > 0) continue;
     drained = !unusual_;
-    if (&dispatcher_ != &runtime().shared_pool() ||
-        throughput < DispatcherOptions().throughput ||
-        thread.worker == nullptr || thread.worker->patrolled() ||
-        Depth() < kBacklog) {
-      break;
-    }
+    if (!DeservesLongerTurn()) break;
     left = throughput;
   }
   PayOwed();
@@ -101,7 +99,21 @@ void Cell::Run() {
   if (!drained || !mailbox().TryIdle()) dispatcher_.Queue(this);
 }
 
-void Cell::Dispatch(Envelope* envelope) {
+// Catching up costs less than letting the mail grow cold. A pool that was
+// given a lower throughput wants fairness instead.
+bool Cell::DeservesLongerTurn() const {
+  const Worker* worker = this_thread.worker;
+  if (worker == nullptr || dispatcher_.shape().throughput < kDefaultThroughput)
+    return false;
+  const size_t depth = Depth();
+  return depth >= kBacklog &&
+         worker->patrols() <
+             (depth >= kCongestedDepth ? kLongestTurnPatrols : 1);
+}
+
+void Cell::Dispatch(Envelope* envelope) { DispatchInline(envelope); }
+
+[[gnu::always_inline]] inline void Cell::DispatchInline(Envelope* envelope) {
   Delivery delivery{.envelope = envelope,
                     .sender = std::exchange(envelope->sender, nullptr)};
   Delivery* const outer = std::exchange(this_thread.delivery, &delivery);
@@ -172,7 +184,7 @@ void Cell::FailDelivery(Delivery& delivery) {
   delivery.answered = true;
 }
 
-inline void Cell::Conclude(Delivery& delivery) {
+[[gnu::always_inline]] inline void Cell::Conclude(Delivery& delivery) {
   if (delivery.envelope != nullptr)
     delivery.envelope->type->destroy(delivery.envelope);
   if (delivery.sender == nullptr) return;
@@ -257,9 +269,11 @@ bool WantsReply() {
 void SendReply(Envelope* reply) {
   Delivery* delivery = this_thread.delivery;
   reply->flags = Envelope::kReply;
-  if (delivery == nullptr || !IsAsk(*delivery)) {
-    Tell(delivery != nullptr ? delivery->sender : nullptr, reply,
-         /*may_block=*/false);
+  if (reply->sender != nullptr) [[unlikely]]
+    std::exchange(reply->sender, nullptr)->Release();
+  if (!IsAsk(*delivery)) {
+    reply->sender = this_thread.running()->Lend();
+    SendAsIs(delivery->sender, reply, /*may_block=*/false);
     return;
   }
   // An asker has no use for a sender, and naming one to another node costs.

@@ -35,7 +35,7 @@ bool Patrol::Visit(Dispatcher& dispatcher, Instant now) {
     if (worker.state_ != Worker::State::kAwake ||
         worker.thread_state_ == nullptr)
       continue;
-    worker.patrolled_.store(true, std::memory_order_relaxed);
+    worker.patrols_.fetch_add(1, std::memory_order_relaxed);
     Worker::Sighting& seen = worker.seen_;
     const uint64_t turns = worker.turns_.load(std::memory_order_relaxed);
     if (turns != seen.turns) {

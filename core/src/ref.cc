@@ -1,58 +1,16 @@
 #include "troupe/core/ref.h"
 
 #include <ostream>
-#include <thread>
 
 #include "absl/hash/hash.h"
 #include "core/src/cell.h"
 #include "core/src/completion.h"
+#include "core/src/send.h"
 #include "troupe/core/outcome.h"
 #include "troupe/core/system.h"
 
 namespace troupe {
 namespace internal {
-namespace {
-
-// A sender's delays add up until they are worth a pause.
-constexpr uint32_t kShortestPauseUs = 1000;
-
-Receipt Send(Recipient* target, Envelope* envelope) {
-  if (target == nullptr) return AnyRef().Deliver(Message(envelope));
-  if (target->kind() == Recipient::Kind::kActor)
-    return static_cast<Cell*>(target)->Accept(envelope);
-  return target->Deliver(Message(envelope));
-}
-
-[[gnu::noinline]] void SlowSender(const Recipient* target, uint32_t delay_us,
-                                  bool may_block) {
-  ThreadState& thread = this_thread;
-  thread.delay_us += delay_us;
-  if (thread.delay_us < kShortestPauseUs) return;
-  const std::chrono::microseconds pause(std::exchange(thread.delay_us, 0));
-  if (Cell* sender = thread.running()) {
-    if (sender != target) sender->Throttle(pause);
-  } else if (may_block && thread.worker == nullptr &&
-             thread.manual == nullptr && !thread.in_callback) {
-    std::this_thread::sleep_for(pause);
-  }
-}
-
-}  // namespace
-
-bool SendAsIs(Recipient* target, Envelope* envelope, bool may_block) {
-  const Receipt receipt = Send(target, envelope);
-  if (receipt.delay_us > 0) [[unlikely]]
-    SlowSender(target, receipt.delay_us, may_block);
-  return receipt.accepted;
-}
-
-bool Tell(Recipient* target, Envelope* envelope, bool may_block) {
-  if (envelope->sender != nullptr) [[unlikely]]
-    envelope->sender->Release();
-  Cell* sender = this_thread.running();
-  envelope->sender = sender != nullptr ? sender->Lend() : nullptr;
-  return SendAsIs(target, envelope, may_block);
-}
 
 AnyFuture Ask(Recipient* target, Envelope* envelope, Duration timeout) {
   Completion* completion =

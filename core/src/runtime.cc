@@ -116,7 +116,7 @@ absl::StatusOr<Dispatcher*> Runtime::TakeDispatcher(const std::string& name) {
     Lock lock(dispatchers_mutex_);
     if (free_pinned_.empty()) {
       return AddDispatcher({.parallelism = 1,
-                            .throughput = DispatcherOptions().throughput,
+                            .throughput = kDefaultThroughput,
                             .meant_to_block = true});
     }
     Dispatcher* dispatcher = free_pinned_.back();

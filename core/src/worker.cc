@@ -50,7 +50,7 @@ void Worker::Main() {
 }
 
 inline Runnable* Worker::Pick() {
-  if (!patrolled() && (queue_.size() == 0 || ++streak_ <= kLongestStreak)) {
+  if (patrols() == 0 && (queue_.size() == 0 || ++streak_ <= kLongestStreak)) {
     if (Runnable* work = TakeNext()) return work;
   }
   return PickFairly();
@@ -58,8 +58,8 @@ inline Runnable* Worker::Pick() {
 
 Runnable* Worker::PickFairly() {
   streak_ = 0;
-  if (patrolled() || ++picks_ % kOutsideInterval == 0) {
-    patrolled_.store(false, std::memory_order_relaxed);
+  if (patrols() > 0 || ++picks_ % kOutsideInterval == 0) {
+    patrols_.store(0, std::memory_order_relaxed);
     if (dispatcher_.Overstaffed() && !dispatcher_.Sleep(*this)) return nullptr;
     dispatcher_.injected_.GiveHalf(queue_);
     if (dispatcher_.has_poller()) {

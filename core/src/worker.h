@@ -34,8 +34,8 @@ class alignas(64) Worker {
   }
   void RunLater(Runnable* work, bool is_new);
 
-  // Whether a patrol has passed since this turn began.
-  bool patrolled() const { return patrolled_.load(std::memory_order_relaxed); }
+  // How many patrols have passed since this turn began.
+  int patrols() const { return patrols_.load(std::memory_order_relaxed); }
 
  private:
   friend class Dispatcher;
@@ -61,7 +61,7 @@ class alignas(64) Worker {
   std::atomic<Runnable*> next_ = nullptr;
   // Counts turns, so that others can see it stuck in one.
   std::atomic<uint64_t> turns_ = 0;
-  std::atomic<bool> patrolled_ = false;
+  std::atomic<int> patrols_ = 0;
   int streak_ = 0;  // Turns in a row from `next_`.
   unsigned picks_ = 0;
   bool searching_ = false;  // Whether the dispatcher counts it as searching.

@@ -17,17 +17,20 @@ class ActorSystem;
 
 // What became of a message, as far as its sender can know.
 struct Receipt {
-  static Receipt Accepted() { return {true, 0}; }
+  static Receipt Accepted() { return {.accepted = true}; }
   // The message is now a dead letter.
-  static Receipt Refused() { return {false, 0}; }
+  static Receipt Refused() { return {.accepted = false}; }
   // Accepted into a queue that holds `load` times what it should. The sender is
   // slowed by `load` squared microseconds, and at most a millisecond.
   static Receipt Congested(size_t load) {
-    return {true, static_cast<uint16_t>(load < 32 ? load * load : 1000)};
+    return {.accepted = true,
+            .delay_us = static_cast<uint16_t>(load < 32 ? load * load : 1000)};
   }
 
   bool accepted;
-  uint16_t delay_us;
+  // Another thread has sent there since this one last did.
+  bool contended = false;
+  uint16_t delay_us = 0;
 };
 
 // Every method may be called from any thread, and none may block.

@@ -9,6 +9,8 @@
 
 namespace troupe {
 
+inline constexpr int kDefaultThroughput = 100;
+
 // A pool of threads that run actors. It has ceil(cores * factor) of them,
 // within the two bounds; `cores` respects the container's CPU limit.
 struct DispatcherOptions {
@@ -18,7 +20,7 @@ struct DispatcherOptions {
 
   // How many messages an actor handles before others get its thread. More is
   // faster, and fewer is fairer.
-  int throughput = 100;
+  int throughput = kDefaultThroughput;
 };
 
 struct SystemOptions {

@@ -1,0 +1,61 @@
+#include "core/src/send.h"
+
+#include <chrono>
+#include <thread>
+#include <utility>
+
+namespace troupe::internal {
+namespace {
+
+using std::chrono::microseconds;
+using std::chrono::steady_clock;
+
+// A sender's delays add up until they are worth a pause.
+constexpr uint32_t kShortestPauseUs = 1000;
+
+// Threads that flood one mailbox spend their time passing its cache line
+// around. After this many collisions in a row, one stands back for a moment,
+// and the other runs ten times as fast.
+constexpr int kMostCollisions = 8;
+constexpr microseconds kStandBack(30);
+
+void StandBackIfColliding(bool contended) {
+  constinit thread_local int collisions = 0;
+  collisions = contended ? collisions + 1 : 0;
+  if (collisions < kMostCollisions) return;
+  collisions = 0;
+  for (const auto end = steady_clock::now() + kStandBack;
+       steady_clock::now() < end;)
+    std::this_thread::yield();
+}
+
+}  // namespace
+
+void SlowSender(const Recipient* target, Receipt receipt, bool may_block) {
+  StandBackIfColliding(receipt.contended && may_block);
+  ThreadState& thread = this_thread;
+  thread.delay_us += receipt.delay_us;
+  if (thread.delay_us < kShortestPauseUs) return;
+  const microseconds pause(std::exchange(thread.delay_us, 0));
+  if (Cell* sender = thread.running()) {
+    if (sender != target) sender->Throttle(pause);
+  } else if (may_block && thread.worker == nullptr &&
+             thread.manual == nullptr && !thread.in_callback) {
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+Receipt DeliverToOther(Recipient* target, Envelope* envelope) {
+  return target != nullptr ? target->Deliver(Message(envelope))
+                           : AnyRef().Deliver(Message(envelope));
+}
+
+bool Tell(Recipient* target, Envelope* envelope, bool may_block) {
+  if (envelope->sender != nullptr) [[unlikely]]
+    envelope->sender->Release();
+  Cell* sender = this_thread.running();
+  envelope->sender = sender != nullptr ? sender->Lend() : nullptr;
+  return SendAsIs(target, envelope, may_block);
+}
+
+}  // namespace troupe::internal
