@@ -207,7 +207,7 @@ class Cell final : public Recipient, public Runnable {
 
   // cell_turn.cc
   void DispatchInline(Envelope* envelope);
-  bool DeservesLongerTurn() const;
+  bool MayCatchUp() const;
   void HandleSignal(Envelope* envelope);
   void DispatchUnlisted(Delivery& delivery, HandlerTable handlers,
                         void* receiver);

@@ -12,10 +12,9 @@
 namespace troupe::internal {
 namespace {
 
-// An actor with this much mail keeps its thread until the next patrol.
+// An actor with this much mail gets longer turns, and gets them sooner.
 constexpr uint32_t kBacklog = 1024;
-// A congested one keeps it for this many.
-constexpr int kLongestTurnPatrols = 8;
+constexpr int kLongestTurnPatrols = 4;
 
 constinit thread_local Recipient* owed_to = nullptr;
 constinit thread_local uint32_t owed = 0;
@@ -91,24 +90,22 @@ void Cell::Run() {
                                                : DispatchInline(envelope);
     if (--left > 0) continue;
     drained = !unusual_;
-    if (!DeservesLongerTurn()) break;
+    if (!MayCatchUp() || thread.worker->patrols() >= kLongestTurnPatrols) break;
     left = throughput;
   }
   PayOwed();
   thread.set_running(nullptr);
-  if (!drained || !mailbox().TryIdle()) dispatcher_.Queue(this);
+  if (drained && mailbox().TryIdle()) return;
+  MayCatchUp() ? dispatcher_.QueueOverdue(this) : dispatcher_.Queue(this);
 }
 
 // Catching up costs less than letting the mail grow cold. A pool that was
 // given a lower throughput wants fairness instead.
-bool Cell::DeservesLongerTurn() const {
-  const Worker* worker = this_thread.worker;
-  if (worker == nullptr || dispatcher_.shape().throughput < kDefaultThroughput)
-    return false;
-  const size_t depth = Depth();
-  return depth >= kBacklog &&
-         worker->patrols() <
-             (depth >= kCongestedDepth ? kLongestTurnPatrols : 1);
+bool Cell::MayCatchUp() const {
+  return Mailbox::Depth(back_, front_) >= kBacklog &&
+         this_thread.worker != nullptr &&
+         &this_thread.worker->dispatcher() == &dispatcher_ &&
+         dispatcher_.shape().throughput >= kDefaultThroughput;
 }
 
 void Cell::Dispatch(Envelope* envelope) { DispatchInline(envelope); }

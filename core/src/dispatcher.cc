@@ -89,16 +89,15 @@ void Dispatcher::EndSearch(Worker& worker) {
   worker.searching_ = false;
   if (--searching_ > 0) return;
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  if (injected_.size() > 0 || worker.queue_.size() > 1) OfferWork();
+  if (HasSharedWork() || worker.queue_.size() > 1) OfferWork();
 }
 
 bool Dispatcher::Sleep(Worker& worker) {
   std::unique_lock lock(mutex_);
   if (!Overstaffed() || stopping_) {
-    if (injected_.size() > 0 || worker.HasWork() || !worker.searching_)
-      return true;
+    if (HasSharedWork() || worker.HasWork() || !worker.searching_) return true;
   }
-  while (Runnable* work = worker.TakeOwn()) injected_.Push(work, false);
+  while (Runnable* work = worker.TakeQueued()) injected_.Push(work, false);
   if (std::exchange(worker.searching_, false)) --searching_;
   --awake_;
   worker.state_ = Worker::State::kAsleep;
@@ -167,7 +166,8 @@ void Dispatcher::SetPoller(Poller* poller) {
 }
 
 bool Dispatcher::RunOne() {
-  Runnable* work = injected_.Pop();
+  Runnable* work = overdue_.Pop();
+  if (work == nullptr) work = injected_.Pop();
   if (work != nullptr) work->Run();
   return work != nullptr;
 }

@@ -46,6 +46,9 @@ class Dispatcher {
     worker != nullptr ? worker->RunLater(work, is_new) : Inject(work);
   }
 
+  // Such work gets every other turn. It wakes nobody: the patrol does.
+  void QueueOverdue(Runnable* work) { overdue_.Push(work, false); }
+
   void SetPoller(Poller* poller);
 
   // For a manual system. False if nothing was waiting.
@@ -68,6 +71,7 @@ class Dispatcher {
   }
   Worker& worker(size_t index) const { return *workers_[index]; }
 
+  bool HasSharedWork() const { return injected_.size() + overdue_.size() > 0; }
   void Inject(Runnable* work);
   // Gets a worker searching, if none is and one may be woken.
   void OfferWork() {
@@ -118,6 +122,8 @@ class Dispatcher {
   std::atomic<Instant> last_poll_ = Instant();
 
   alignas(64) RunQueue injected_;
+  // What was to run next on a worker that got stuck, and backlogged actors.
+  RunQueue overdue_;
   std::mutex mutex_;
   std::vector<Worker*> sleepers_;
   Worker* sleeper_in_poller_ = nullptr;

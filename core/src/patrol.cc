@@ -42,10 +42,8 @@ bool Patrol::Visit(Dispatcher& dispatcher, Instant now) {
       seen = {.turns = turns, .since = now, .sampled = now};
       continue;
     }
-    // An idle worker steals at once, but a busy one only takes what is
-    // injected.
-    if (Runnable* work = worker.TakeNext())
-      dispatcher.injected_.Push(work, false);
+    // An idle worker steals at once, but a busy one only takes shared work.
+    if (Runnable* work = worker.TakeNext()) dispatcher.QueueOverdue(work);
     if (now - seen.since >= kSampleInterval)
       worker.queue_.GiveHalf(dispatcher.injected_);
     stranded = stranded || worker.HasWork();
@@ -62,7 +60,7 @@ bool Patrol::Visit(Dispatcher& dispatcher, Instant now) {
   const Dispatcher::Shape& shape = dispatcher.shape_;
   const int wanted = std::max(shape.parallelism + blocked, hogs + 1);
   dispatcher.allowed_ = std::min(wanted, shape.parallelism + shape.spares);
-  if (stranded || dispatcher.injected_.size() > 0 ||
+  if (stranded || dispatcher.HasSharedWork() ||
       dispatcher.PollerNeglected(now)) {
     dispatcher.WakeOne();
   }

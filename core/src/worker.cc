@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <chrono>
+#include <utility>
 
 #include "core/src/dispatcher.h"
 
@@ -69,15 +70,19 @@ Runnable* Worker::PickFairly() {
         last_traffic_ = now;
     }
   }
-  if (Runnable* work = searching_ ? nullptr : TakeOwn()) return work;
+  if (Runnable* work = searching_ ? nullptr : TakeQueued()) return work;
   while (true) {
     if (Runnable* work = Search()) return work;
     if (!dispatcher_.Sleep(*this)) return nullptr;
   }
 }
 
-Runnable* Worker::TakeOwn() {
-  Runnable* work = queue_.Pop();
+Runnable* Worker::TakeQueued() {
+  Runnable* work = std::exchange(ran_overdue_, false) ? queue_.Pop() : nullptr;
+  if (work != nullptr) return work;
+  work = dispatcher_.overdue_.Pop();
+  ran_overdue_ = work != nullptr;
+  if (work == nullptr) work = queue_.Pop();
   return work != nullptr ? work : TakeNext();
 }
 
@@ -90,7 +95,7 @@ Runnable* Worker::Search() {
   for (Instant now = start;; now = steady_clock::now()) {
     dispatcher_.injected_.GiveHalf(queue_);
     if (dispatcher_.Poll(now)) last_traffic_ = now;
-    Runnable* work = TakeOwn();
+    Runnable* work = TakeQueued();
     const bool impatient = now == start || now - last_impatient >= kPatience;
     if (impatient) last_impatient = now;
     if (work == nullptr) work = Steal(impatient);

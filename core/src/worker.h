@@ -49,7 +49,7 @@ class alignas(64) Worker {
                ? nullptr
                : next_.exchange(nullptr, std::memory_order_acq_rel);
   }
-  Runnable* TakeOwn();
+  Runnable* TakeQueued();
   Runnable* Search();
   Runnable* Steal(bool impatient);
   bool HasWork() const {
@@ -64,6 +64,7 @@ class alignas(64) Worker {
   std::atomic<int> patrols_ = 0;
   int streak_ = 0;  // Turns in a row from `next_`.
   unsigned picks_ = 0;
+  bool ran_overdue_ = false;
   bool searching_ = false;  // Whether the dispatcher counts it as searching.
   Instant last_traffic_;
   // The worker whose `next_` it has its eye on, and that one's turn.
