@@ -1,0 +1,30 @@
+#ifndef TROUPE_REMOTE_GRPC_TRANSPORT_H_
+#define TROUPE_REMOTE_GRPC_TRANSPORT_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "troupe/remote/transport.h"
+
+namespace grpc {
+class Service;
+}  // namespace grpc
+
+namespace troupe {
+
+struct GrpcOptions {
+  // Port 0 takes a free one.
+  std::string listen = "127.0.0.1:0";
+
+  // Further services for the same server. They must outlive it.
+  std::vector<grpc::Service*> services;
+};
+
+// Carries frames over gRPC streams, on a server of its own. The system's
+// workers poll the data lane, so it does not work with a manual system.
+std::unique_ptr<Transport> MakeGrpcTransport(GrpcOptions options = {});
+
+}  // namespace troupe
+
+#endif  // TROUPE_REMOTE_GRPC_TRANSPORT_H_

@@ -1,0 +1,41 @@
+#ifndef TROUPE_REMOTE_MEMORY_TRANSPORT_H_
+#define TROUPE_REMOTE_MEMORY_TRANSPORT_H_
+
+#include <memory>
+#include <string>
+
+#include "troupe/core/time.h"
+#include "troupe/remote/transport.h"
+
+namespace troupe {
+
+// A network inside one process, for tests. It runs in real time, on two threads
+// of its own. Thread-safe; its transports may outlive it.
+class MemoryNetwork {
+ public:
+  MemoryNetwork();
+
+  // `address` is any HOST:PORT. It is free again once that transport stops,
+  // which is like a crash to its peers.
+  std::unique_ptr<Transport> MakeTransport(std::string address);
+
+  // Frames in that direction wait, and dials between the two fail, until Heal.
+  void Cut(const std::string& from, const std::string& to);
+  void Heal(const std::string& from, const std::string& to);
+  void HealAll();
+
+  // Breaks the streams between the two, and loses the frames in them.
+  void Disconnect(const std::string& one, const std::string& other);
+
+  // Each frame takes this long from now on.
+  void SetDelay(Duration delay);
+
+  class State;
+
+ private:
+  const std::shared_ptr<State> state_;
+};
+
+}  // namespace troupe
+
+#endif  // TROUPE_REMOTE_MEMORY_TRANSPORT_H_
