@@ -153,8 +153,11 @@ internal::AnyFuture Actor::StartBlocking(absl::AnyInvocable<Message()> work) {
   RefPtr<Recipient> settler;
   internal::AnyFuture result = internal::MakePromise(&settler);
   ++cell().extras().blocking_calls;
-  cell().runtime().blocking_pool().Queue(
-      new BlockingCall(cell(), std::move(work), std::move(settler)));
+  auto* call = new BlockingCall(cell(), std::move(work), std::move(settler));
+  // After PostStop or PreRestart the instance goes, with no chance to wait.
+  const bool last_hook = cell().phase_ == Cell::Phase::kStopped ||
+                         cell().phase_ == Cell::Phase::kRestarting;
+  last_hook ? call->Run() : cell().runtime().blocking_pool().Queue(call);
   return result;
 }
 

@@ -23,6 +23,7 @@
 namespace troupe::internal {
 
 class Completion;
+class Router;
 struct Activation;
 struct CellExtras;
 struct KeyedTimer;
@@ -77,6 +78,16 @@ const ActorOptions& DefaultOptions();
 //   cell_timers.cc     keyed timers and the receive timeout
 class Cell final : public Recipient, public Runnable {
  public:
+  // Past this depth, senders are slowed.
+  static constexpr uint32_t kCongestedDepth = 1 << 16;
+
+  // What it is doing, as a router sees it from another thread.
+  struct Activity {
+    bool busy;  // It has mail, is handling some, or is down.
+    bool down;  // It has failed or stopped.
+    size_t waiting;
+  };
+
   static Cell* StartRoot(Dispatcher& dispatcher, Props props);
   static Cell& Of(const AnyRef& local_actor);
 
@@ -95,6 +106,15 @@ class Cell final : public Recipient, public Runnable {
     Enqueue(envelope);
     return Receipt::Accepted();
   }
+  // For a router's own mail.
+  void AcceptOwn(Message message) { Enqueue(message.Release()); }
+  // These four serve a shared mailbox too.
+  bool OverBudget(const Message& message, size_t depth) const;
+  Receipt RefuseOverBudget(Message message, size_t depth);
+  Receipt RefuseFull(Message message, size_t capacity);
+  int PriorityOf(const Message& message, const MailboxOptions& options) const;
+  Activity activity() const;
+  bool IsRouter() const;
   std::string Path() const override;
   std::string Name() const;
   ActorSystem* System() const override;
@@ -108,6 +128,10 @@ class Cell final : public Recipient, public Runnable {
   void OnTerminated(const AnyRef& actor) override;
   absl::StatusOr<AnyRef> SpawnChild(Props props, std::string_view name,
                                     Host* host = nullptr);
+  // The last step of SpawnChild, after the Deployer. Takes over `router`.
+  absl::StatusOr<AnyRef> AddChild(Props&& props, std::string_view name,
+                                  Host* host = nullptr,
+                                  Router* router = nullptr);
   AnyRef Child(std::string_view name);
   std::vector<AnyRef> Children();
   AnyRef self() { return AnyRef(RefPtr(this)); }
@@ -117,6 +141,8 @@ class Cell final : public Recipient, public Runnable {
   void Signal(absl::AnyInvocable<void(Cell&)> command);
   // Runs `command` in its turn among the mail.
   void Post(absl::AnyInvocable<void(Cell&)> command, bool timely = false);
+  // Does what its supervisor has decided. `delay` is for a restart.
+  void Apply(Directive directive, std::exception_ptr cause, Duration delay);
   void ResumeLater(RefPtr<Completion> completion);
   CellExtras& extras();
 
@@ -139,8 +165,8 @@ class Cell final : public Recipient, public Runnable {
     return this_thread.delivery->activation;
   }
 
-  // Gives a message to its handler now.
-  void Dispatch(Envelope* envelope);
+  // Gives its handler a message that a command has brought.
+  void DispatchAsMail(Message message);
   // Takes over the current delivery, if `for_message`.
   void StartTask(std::coroutine_handle<> task,
                  void (*finish)(std::coroutine_handle<>), bool for_message);
@@ -152,6 +178,10 @@ class Cell final : public Recipient, public Runnable {
   void Unwatch(const AnyRef& actor);
   void StopChildren();
   void StopItself();
+  void StopForGood() {
+    if (!Ending()) Enter(Phase::kToStop);
+  }
+  bool HasSuspendedHandlers() const;
   void StartTimer(std::string_view key, Message message, Duration delay,
                   Repeat repeat);
   void SetReceiveTimeout(Duration idle);
@@ -171,10 +201,10 @@ class Cell final : public Recipient, public Runnable {
 
   // A sender reads the receiver's half of the mailbox only this often.
   static constexpr uint32_t kDepthSampleInterval = 64;
-  // Past this depth, senders are slowed.
-  static constexpr uint32_t kCongestedDepth = 1 << 16;
   // As a load: it is bounded or dead, and each sender must look closely.
   static constexpr uint8_t kClosely = 255;
+  // As a load: it is a router.
+  static constexpr uint8_t kRouting = 254;
   static constexpr uint8_t kStock = 255;
 
   Cell(Dispatcher& dispatcher, Cell* parent, Props props, Host* host);
@@ -197,6 +227,8 @@ class Cell final : public Recipient, public Runnable {
                  std::string_view cause);
   Envelope* NextUnusual();
   Envelope* NextSignal();
+  void NoteState(CellExtras& more);
+  void NoteActivity(const Message& message);
   bool Receptive() const;
   bool Admitted();
   void Hold(Message message);
@@ -230,6 +262,7 @@ class Cell final : public Recipient, public Runnable {
   bool ForbidChildren();
   bool HasDoomedChildren();
   void LeaveParent();
+  void ReleaseParent();
   void NotifyWatchers();
   void UnwatchAll();
 

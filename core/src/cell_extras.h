@@ -12,7 +12,9 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "core/src/cell.h"
+#include "core/src/priority_queue.h"
 #include "core/src/restart_history.h"
+#include "core/src/router.h"
 #include "troupe/core/timer.h"
 
 namespace troupe::internal {
@@ -43,10 +45,14 @@ struct KeyedTimer {
 struct CellExtras {
   // Set before the cell starts. Null for the defaults.
   std::shared_ptr<const ActorOptions> options;
+  std::unique_ptr<Router> router;
 
   // For any thread.
   std::atomic<size_t> places_taken = 0;  // In a bounded mailbox.
   std::atomic<size_t> held_count = 0;
+  // Whether it takes no mail just now, and whether a failure is the reason.
+  std::atomic<bool> stalled = false;
+  std::atomic<bool> down = false;
 
   // The cell's lock guards these.
   absl::flat_hash_set<Cell*, ByName, ByName> named_children;
@@ -59,7 +65,7 @@ struct CellExtras {
 
   // Mail that has left the mailbox. `held` goes first.
   MessageQueue held;
-  std::map<int, MessageQueue> prioritized;
+  PriorityQueue prioritized;
   // Resume signals that came while handlers could not run.
   MessageQueue parked;
   MessageQueue stash;
@@ -75,6 +81,7 @@ struct CellExtras {
   struct Idleness {
     Duration limit;
     Instant since;
+    bool interrupted = false;  // `since` moves when the handler has ended.
     uint64_t generation;
     Timer timer;
   };

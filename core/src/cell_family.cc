@@ -62,8 +62,21 @@ Cell::~Cell() {
   delete extras_if_any();
   const bool pinned = !IsGuardian();
   Runtime& home = runtime();
-  if (parent_ != nullptr) parent_->Release();
+  ReleaseParent();
   pinned ? home.Unpin(stripe_) : home.Release();
+}
+
+// A loop, because the last reference to a leaf may free a line of any length.
+void Cell::ReleaseParent() {
+  constinit thread_local Cell** handed_up = nullptr;
+  if (handed_up != nullptr && *handed_up == nullptr) {
+    *handed_up = parent_;
+    return;
+  }
+  Cell* next = parent_;
+  Cell** const outer = std::exchange(handed_up, &next);
+  while (next != nullptr) std::exchange(next, nullptr)->Release();
+  handed_up = outer;
 }
 
 Cell* Cell::StartRoot(Dispatcher& dispatcher, Props props) {
@@ -92,6 +105,11 @@ const ActorOptions& Cell::options() const {
   return more != nullptr && more->options ? *more->options : DefaultOptions();
 }
 
+bool Cell::IsRouter() const {
+  const CellExtras* more = extras_if_any();
+  return more != nullptr && more->router;
+}
+
 std::string Cell::Name() const {
   return named() ? std::string(given_name()) : GeneratedName(name_ / 2);
 }
@@ -111,6 +129,21 @@ absl::StatusOr<AnyRef> Cell::SpawnChild(Props props, std::string_view name,
   if (!name.empty()) {
     if (absl::Status valid = CheckActorName(name); !valid.ok()) return valid;
   }
+  if (host != nullptr) {
+    if (props.options_ &&
+        (props.options_->router || !props.options_->node.empty())) {
+      return absl::InvalidArgumentError(
+          "a hosted actor can have no router and no node");
+    }
+  } else if (Deployer& deployer = runtime().deployer();
+             props.options_ || deployer.has_deployments()) {
+    return deployer.Spawn(*this, std::move(props), name);
+  }
+  return AddChild(std::move(props), name, host);
+}
+
+absl::StatusOr<AnyRef> Cell::AddChild(Props&& props, std::string_view name,
+                                      Host* host, Router* router) {
   Dispatcher* dispatcher = &runtime().shared_pool();
   if (props.options_) {
     const absl::StatusOr<Dispatcher*> chosen =
@@ -121,6 +154,10 @@ absl::StatusOr<AnyRef> Cell::SpawnChild(Props props, std::string_view name,
   this_thread.running() == this ? void(Lend()) : Retain();
   auto* child = new Cell(*dispatcher, this, std::move(props), host);
   if (!name.empty()) child->name_ = CopyName(name);
+  if (router != nullptr) {
+    child->extras().router.reset(router);
+    child->load_ = kRouting;
+  }
 
   bool sterile = false;
   bool adopted = false;
@@ -138,8 +175,13 @@ absl::StatusOr<AnyRef> Cell::SpawnChild(Props props, std::string_view name,
     }
   }
   if (adopted) {
+    AnyRef ref(RefPtr<Recipient>::Adopt(child));
+    const absl::Status started =
+        router != nullptr ? router->Start(*child) : absl::OkStatus();
     dispatcher->Queue(child, /*is_new=*/true);
-    return AnyRef(RefPtr<Recipient>::Adopt(child));
+    if (started.ok()) return ref;
+    child->Stop();
+    return started;
   }
   absl::Status refusal =
       sterile ? absl::UnavailableError(absl::StrCat(Path(), " is stopping"))
@@ -187,13 +229,14 @@ void Cell::Stop() {
     if (sibling_link_ == nullptr || std::exchange(doomed_, true)) return;
     ++parent_->doomed_children_;
   }
-  Signal([](Cell& self) {
-    if (!self.Ending()) self.Enter(Phase::kToStop);
-  });
+  Signal([](Cell& self) { self.StopForGood(); });
 }
 
 void Cell::StopChildren() {
-  for (const AnyRef& child : Children()) child.Stop();
+  for (const AnyRef& child : Children()) {
+    Unwatch(child);
+    child.Stop();
+  }
 }
 
 bool Cell::ForbidChildren() {
@@ -276,7 +319,7 @@ void Cell::OnTerminated(const AnyRef& actor) {
     if (!entry) return;
     Message notice = entry.mapped() ? std::move(entry.mapped())
                                     : Message::Of(Terminated{actor});
-    self.Dispatch(notice.Release());
+    self.DispatchAsMail(std::move(notice));
   });
 }
 

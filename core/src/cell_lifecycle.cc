@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/src/cell.h"
 #include "core/src/cell_extras.h"
+#include "core/src/random.h"
 #include "core/src/runtime.h"
 
 namespace troupe::internal {
@@ -43,8 +44,7 @@ Directive Decide(const Supervision& supervision, const std::exception& cause) {
 }
 
 double RandomFraction() {
-  thread_local std::minstd_rand random(std::random_device{}());
-  return std::uniform_real_distribution<double>()(random);
+  return std::uniform_real_distribution<double>()(ThreadRandom());
 }
 
 }  // namespace
@@ -119,10 +119,8 @@ void Cell::Construct() {
     return Fail(std::make_exception_ptr(
         StartError("it could not start: " + Describe(error))));
   }
-  for (const AnyRef& child : survivors) {
-    Of(child).Signal(
-        [cause](Cell& self) { self.Restart(cause, Duration::zero()); });
-  }
+  for (const AnyRef& child : survivors)
+    Of(child).Apply(Directive::kRestart, cause, Duration::zero());
 }
 
 void Cell::EndInstance(bool restarting) {
@@ -158,7 +156,7 @@ void Cell::EndInstance(bool restarting) {
   more->child_supervision = nullptr;
   more->escalated.clear();
   SetReceiveTimeout(kForever);
-  UnwatchAll();
+  if (!restarting) UnwatchAll();
   UnstashAll();
 }
 
@@ -176,6 +174,7 @@ void Cell::Finish() {
            "the actor has stopped");
   factory_ = {};
   if (CellExtras* more = extras_if_any()) {
+    if (more->router) more->router->Close();
     more->parked = {};
     more->backoff.Cancel();
     more->backoff = {};
@@ -191,7 +190,7 @@ void Cell::Finish() {
 void Cell::StopItself() {
   if (options().restart_on_stop)
     return Fail(std::make_exception_ptr(StoppedItself()));
-  if (!Ending()) Enter(Phase::kToStop);
+  StopForGood();
 }
 
 void Cell::Fail(std::exception_ptr cause) {
@@ -223,10 +222,8 @@ void Cell::Supervise(Cell& child, const std::exception_ptr& cause) {
         LogLevel::kError, Path(),
         "its supervision threw: " + Describe(std::current_exception()));
   }
-  if (directive == Directive::kResume) {
-    return child.Signal(
-        [cause](Cell& self) { self.ResumeAfterFailure(cause); });
-  }
+  if (directive == Directive::kResume || directive == Directive::kDefer)
+    return child.Apply(directive, cause, Duration::zero());
   if (directive == Directive::kEscalate && !IsGuardian() &&
       (phase_ == Phase::kRunning || phase_ == Phase::kFailed)) {
     extras().escalated.push_back(child.self());
@@ -243,12 +240,26 @@ void Cell::Supervise(Cell& child, const std::exception_ptr& cause) {
   }
   for (const AnyRef& affected :
        supervision.all_for_one ? Children() : std::vector{child.self()}) {
-    if (delay) {
-      Of(affected).Signal(
-          [cause, delay](Cell& self) { self.Restart(cause, *delay); });
-    } else {
-      affected.Stop();
-    }
+    Of(affected).Apply(delay ? Directive::kRestart : Directive::kStop, cause,
+                       delay.value_or(Duration::zero()));
+  }
+}
+
+void Cell::Apply(Directive directive, std::exception_ptr cause,
+                 Duration delay) {
+  if (!cause)
+    cause =
+        std::make_exception_ptr(std::runtime_error("its supervisor said so"));
+  switch (directive) {
+    case Directive::kResume:
+      return Signal([cause](Cell& self) { self.ResumeAfterFailure(cause); });
+    case Directive::kRestart:
+      return Signal([cause, delay](Cell& self) { self.Restart(cause, delay); });
+    case Directive::kStop:
+    case Directive::kEscalate:
+      return Stop();
+    case Directive::kDefer:
+      return;
   }
 }
 
@@ -268,9 +279,8 @@ void Cell::ResumeAfterFailure(const std::exception_ptr& cause) {
   if (phase_ != Phase::kFailed) return;
   if (!started_) return Restart(cause, Duration::zero());
   Enter(Phase::kRunning);
-  for (const AnyRef& child : std::exchange(extras().escalated, {})) {
-    Of(child).Signal([cause](Cell& self) { self.ResumeAfterFailure(cause); });
-  }
+  for (const AnyRef& child : std::exchange(extras().escalated, {}))
+    Of(child).Apply(Directive::kResume, cause, Duration::zero());
 }
 
 }  // namespace troupe::internal

@@ -30,6 +30,7 @@ void Cell::Wake() {
 
 Receipt Cell::AcceptCarefully(Envelope* envelope, bool sample) {
   uint8_t last_load = load_.load(std::memory_order_relaxed);
+  if (last_load == kRouting) return extras_if_any()->router->Route(envelope);
   if (!sample && last_load != kClosely && !MemoryBudget::AnyExceeded())
     return AcceptCongested(envelope, last_load);
 
@@ -39,30 +40,18 @@ Receipt Cell::AcceptCarefully(Envelope* envelope, bool sample) {
                   "the actor has stopped");
   const size_t depth = Depth();
   const size_t capacity = options().mailbox.capacity;
-  if (IsRefusable(message)) {
-    if (MemoryBudget::AnyExceeded() &&
-        runtime().memory().Refuses(
-            depth * std::max(MemoryBudget::kAssumedMessageBytes,
-                             envelope->type->weight(envelope)))) {
-      return Refuse(std::move(message), DeadLetterReason::kOverflow,
-                    absl::StrCat("the node is over its memory budget, and ",
-                                 depth, " messages wait for this actor"));
-    }
-    if (capacity > 0) {
-      std::atomic<size_t>& places = extras().places_taken;
-      size_t taken = places.load();
-      do {
-        if (taken >= capacity) {
-          return Refuse(
-              std::move(message), DeadLetterReason::kOverflow,
-              absl::StrCat("its mailbox is full, at ", capacity, " messages"));
-        }
-      } while (!places.compare_exchange_weak(taken, taken + 1));
-      envelope->flags |= Envelope::kCounted;
-    }
+  if (OverBudget(message, depth))
+    return RefuseOverBudget(std::move(message), depth);
+  if (capacity > 0 && IsRefusable(message)) {
+    std::atomic<size_t>& places = extras().places_taken;
+    size_t taken = places.load();
+    do {
+      if (taken >= capacity) return RefuseFull(std::move(message), capacity);
+    } while (!places.compare_exchange_weak(taken, taken + 1));
+    envelope->flags |= Envelope::kCounted;
   }
   const auto load = static_cast<uint8_t>(
-      std::min<size_t>(depth / kCongestedDepth, kClosely - 1));
+      std::min<size_t>(depth / kCongestedDepth, kRouting - 1));
   if (load != last_load && last_load != kClosely)
     load_.compare_exchange_strong(last_load, load);
   return AcceptCongested(message.Release(), load);
@@ -77,6 +66,25 @@ Receipt Cell::AcceptCongested(Envelope* envelope, size_t load) {
   return receipt;
 }
 
+bool Cell::OverBudget(const Message& message, size_t depth) const {
+  return MemoryBudget::AnyExceeded() && IsRefusable(message) &&
+         runtime().memory().Refuses(
+             depth * std::max(MemoryBudget::kAssumedMessageBytes,
+                              message.type().weight(message.envelope())));
+}
+
+Receipt Cell::RefuseOverBudget(Message message, size_t depth) {
+  return Refuse(std::move(message), DeadLetterReason::kOverflow,
+                absl::StrCat("the node is over its memory budget, and ", depth,
+                             " messages wait for this actor"));
+}
+
+Receipt Cell::RefuseFull(Message message, size_t capacity) {
+  return Refuse(
+      std::move(message), DeadLetterReason::kOverflow,
+      absl::StrCat("its mailbox is full, at ", capacity, " messages"));
+}
+
 Receipt Cell::Refuse(Message message, DeadLetterReason reason,
                      std::string_view cause) {
   if (IsRuntimes(message)) return Receipt::Refused();
@@ -88,6 +96,16 @@ size_t Cell::Depth() const {
   return Mailbox::Depth(back_, front_) +
          (more != nullptr ? more->held_count.load(std::memory_order_relaxed)
                           : 0);
+}
+
+Cell::Activity Cell::activity() const {
+  const CellExtras* more = extras_if_any();
+  const bool down = Finished() || (more != nullptr &&
+                                   more->down.load(std::memory_order_relaxed));
+  const bool busy =
+      down || back_.last.load(std::memory_order_relaxed) != nullptr ||
+      (more != nullptr && more->stalled.load(std::memory_order_relaxed));
+  return {.busy = busy, .down = down, .waiting = busy ? Depth() : 0};
 }
 
 void Cell::Signal(absl::AnyInvocable<void(Cell&)> command) {
@@ -125,8 +143,26 @@ bool Cell::Admitted() {
   return !more.waiting_for_gate;
 }
 
+void Cell::NoteState(CellExtras& more) {
+  const bool receptive = Receptive();
+  more.stalled.store(!receptive, std::memory_order_relaxed);
+  more.down.store(phase_ != Phase::kRunning, std::memory_order_relaxed);
+  if (receptive && more.idleness &&
+      std::exchange(more.idleness->interrupted, false))
+    more.idleness->since = runtime().timers().Now();
+}
+
+void Cell::NoteActivity(const Message& message) {
+  CellExtras* more = extras_if_any();
+  if (more != nullptr && more->idleness && !message.type().keeps_idle &&
+      !message.Is<Command>()) {
+    more->idleness->interrupted = true;
+  }
+}
+
 Envelope* Cell::NextUnusual() {
   CellExtras* more = extras_if_any();
+  if (more != nullptr) NoteState(*more);
   if (more != nullptr && !more->parked.empty() && MayResume())
     return more->parked.Pop().Release();
   const bool sorted =
@@ -156,10 +192,7 @@ Envelope* Cell::NextUnusual() {
     envelope->flags ^= Envelope::kCounted;
     --extras().places_taken;
   }
-  if (more != nullptr && more->idleness && !next.type().keeps_idle &&
-      !next.Is<Command>()) {
-    more->idleness->since = runtime().timers().Now();
-  }
+  NoteActivity(next);
   return next.Release();
 }
 
@@ -188,23 +221,30 @@ void Cell::Hold(Message message) {
   unusual_ = true;
   more.held_count.store(more.held_count.load(std::memory_order_relaxed) + 1,
                         std::memory_order_relaxed);
-  const auto& priority_of = options().mailbox.priority;
-  if (!priority_of) return more.held.Push(std::move(message));
-  // These must follow all that came before them.
-  int priority = std::numeric_limits<int>::max();
-  if (message.Is<Command>() && message.As<Command>()->timely) {
-    priority = std::numeric_limits<int>::min();
-  } else if (!message.Is<Command>() && !message.Is<PoisonPill>()) {
-    try {
-      priority = priority_of(message);
-    } catch (...) {
-      runtime().log().Write(
-          LogLevel::kError, Path(),
-          absl::StrCat("its priority function threw for ", message.TypeName(),
-                       ": ", Describe(std::current_exception())));
-    }
+  const MailboxOptions& mailbox = options().mailbox;
+  if (!mailbox.priority) return more.held.Push(std::move(message));
+  const int priority = PriorityOf(message, mailbox);
+  more.prioritized.Push(priority, std::move(message));
+}
+
+int Cell::PriorityOf(const Message& message,
+                     const MailboxOptions& options) const {
+  // What gets this follows all that came before it.
+  constexpr int kLast = std::numeric_limits<int>::max();
+  if (const Command* command = message.As<Command>())
+    return command->timely ? std::numeric_limits<int>::min() : kLast;
+  if (message.Is<PoisonPill>()) return kLast;
+  const Routed* routed = message.As<Routed>();
+  if (routed != nullptr) return PriorityOf(routed->message, options);
+  try {
+    return options.priority(message);
+  } catch (...) {
+    runtime().log().Write(
+        LogLevel::kError, Path(),
+        absl::StrCat("its priority function threw for ", message.TypeName(),
+                     ": ", Describe(std::current_exception())));
+    return kLast;
   }
-  more.prioritized[priority].Push(std::move(message));
 }
 
 void Cell::ReturnToFront(MessageQueue mail) {
@@ -219,11 +259,7 @@ void Cell::ReturnToFront(MessageQueue mail) {
 Message Cell::NextHeld() {
   CellExtras& more = extras();
   Message next = more.held.Pop();
-  if (!next && !more.prioritized.empty()) {
-    const auto first = more.prioritized.begin();
-    next = first->second.Pop();
-    if (first->second.empty()) more.prioritized.erase(first);
-  }
+  if (!next) next = more.prioritized.Pop();
   if (next)
     more.held_count.store(more.held_count.load(std::memory_order_relaxed) - 1,
                           std::memory_order_relaxed);

@@ -57,8 +57,7 @@ void Cell::OnTimer(const std::string& key, uint64_t generation) {
                          timer.delay);
     ArmTimer(key, timer);
   }
-  if (more.idleness && !tick.type().keeps_idle) more.idleness->since = now;
-  Dispatch(tick.Release());
+  DispatchAsMail(std::move(tick));
 }
 
 void Cell::SetReceiveTimeout(Duration idle) {
@@ -86,7 +85,7 @@ void Cell::CheckIdle(uint64_t generation) {
       [cell = RefPtr(this), generation] {
         cell->Post([generation](Cell& self) { self.CheckIdle(generation); });
       });
-  if (expired) Dispatch(Message::Of(ReceiveTimeout{}).Release());
+  if (expired) DispatchAsMail(Message::Of(ReceiveTimeout{}));
 }
 
 }  // namespace troupe::internal

@@ -108,7 +108,10 @@ bool Cell::MayCatchUp() const {
          dispatcher_.shape().throughput >= kDefaultThroughput;
 }
 
-void Cell::Dispatch(Envelope* envelope) { DispatchInline(envelope); }
+void Cell::DispatchAsMail(Message message) {
+  NoteActivity(message);
+  DispatchInline(message.Release());
+}
 
 [[gnu::always_inline]] inline void Cell::DispatchInline(Envelope* envelope) {
   Delivery delivery{.envelope = envelope,
@@ -139,6 +142,15 @@ void Cell::DispatchUnlisted(Delivery& delivery, HandlerTable handlers,
     return PayloadOf<Command>(delivery.envelope).run(*this);
   if (type == &kTypeOf<PoisonPill>) return Enter(Phase::kDraining);
   if (type == &kTypeOf<Kill>) throw KilledError("it was sent Kill");
+  if (type == &kTypeOf<Identify>)
+    return Answer(
+        ActorIdentity{PayloadOf<Identify>(delivery.envelope).id, self()});
+  if (type == &kTypeOf<Routed>) {
+    Message wrapper = TakeMessage(delivery);
+    Message& inner = wrapper.As<Routed>()->message;
+    inner.set_sender(wrapper.sender());
+    return DispatchAsMail(std::move(inner));
+  }
   if (const Handler* catch_all = Find(handlers, &kTypeOf<Message>)) {
     Message message = TakeMessage(delivery);
     delivery.envelope = new Boxed<Message>(std::move(message));
@@ -238,6 +250,13 @@ void Cell::CancelTasks(std::string_view why) {
     activation->delivery.answered = true;
     EndTask(*activation);
   }
+}
+
+bool Cell::HasSuspendedHandlers() const {
+  const Delivery* current = this_thread.delivery;
+  return activations_ != nullptr &&
+         (activations_->next != nullptr || current == nullptr ||
+          current->activation != activations_);
 }
 
 bool Cell::MayResume() {

@@ -48,14 +48,22 @@ Directory::Directory(Runtime& runtime) : runtime_(runtime) {
   last_id_ = std::uniform_int_distribution<uint64_t>()(random) >> 1;
 }
 
+std::string_view Directory::Localize(std::string_view uri) {
+  Lock lock(mutex_);
+  return LocalizeLocked(uri);
+}
+
+std::string_view Directory::LocalizeLocked(std::string_view uri) const {
+  const bool ours = uri.starts_with(uri_prefix_) &&
+                    uri.substr(uri_prefix_.size()).starts_with('/');
+  return ours ? uri.substr(uri_prefix_.size()) : uri;
+}
+
 absl::StatusOr<AnyRef> Directory::Resolve(std::string_view path) {
   std::shared_ptr<const ActorSystem::Resolver> mounted;
   {
     Lock lock(mutex_);
-    if (path.starts_with(uri_prefix_) &&
-        path.substr(uri_prefix_.size()).starts_with('/')) {
-      path.remove_prefix(uri_prefix_.size());
-    }
+    path = LocalizeLocked(path);
     if (const size_t mark = path.find('#');
         path.starts_with('/') && mark != path.npos) {
       uint64_t id = 0;

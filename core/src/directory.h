@@ -23,6 +23,8 @@ class Directory {
   explicit Directory(Runtime& runtime);
 
   absl::StatusOr<AnyRef> Resolve(std::string_view path);
+  // Makes a path of a URI of this node, and leaves all else as it is.
+  std::string_view Localize(std::string_view uri);
   AnyRef FromUri(std::string_view uri);
   std::string Uri(const AnyRef& ref);
 
@@ -31,6 +33,8 @@ class Directory {
   void Clear();
 
  private:
+  std::string_view LocalizeLocked(std::string_view uri) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::StatusOr<AnyRef> Walk(std::string_view path);
 
   Runtime& runtime_;

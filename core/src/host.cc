@@ -41,6 +41,17 @@ void Visit(const AnyRef& actor, absl::AnyInvocable<void(Actor&)> visit) {
       [visit = std::move(visit)](Cell& cell) mutable { visit(*cell.actor()); });
 }
 
+void ApplyDirective(const AnyRef& local_actor, Directive directive,
+                    std::exception_ptr cause) {
+  Cell::Of(local_actor).Apply(directive, std::move(cause), Duration::zero());
+}
+
+void StopCurrentActor() { this_thread.running()->StopForGood(); }
+
+bool HasSuspendedHandlers() {
+  return this_thread.running()->HasSuspendedHandlers();
+}
+
 AnyRef CurrentActor() { return AnyRef(RefPtr(this_thread.running())); }
 
 std::string NameOf(const AnyRef& actor) { return Cell::Of(actor).Name(); }

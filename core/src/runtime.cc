@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/src/cell.h"
@@ -25,12 +26,17 @@ Cell* StartGuardian(Cell& root, std::string_view name) {
 }
 
 // An actor stops after its children, so the ones to blame are the leaves.
-void FindLeaves(const AnyRef& actor, std::vector<std::string>& paths) {
-  const std::vector<AnyRef> children = Cell::Of(actor).Children();
-  if (children.empty()) paths.push_back(actor.Path());
-  for (const AnyRef& child : children) {
-    if (paths.size() < kMostCulpritsNamed) FindLeaves(child, paths);
+std::vector<std::string> FindLeaves(const AnyRef& top) {
+  std::vector<std::string> paths;
+  std::vector<AnyRef> stack = {top};
+  while (!stack.empty() && paths.size() < kMostCulpritsNamed) {
+    const AnyRef actor = std::move(stack.back());
+    stack.pop_back();
+    const std::vector<AnyRef> children = Cell::Of(actor).Children();
+    if (children.empty()) paths.push_back(actor.Path());
+    stack.insert(stack.end(), children.rbegin(), children.rend());
   }
+  return paths;
 }
 
 }  // namespace
@@ -44,6 +50,8 @@ Runtime::Runtime(SystemOptions options)
       patrol_(log_),
       dead_letters_(*this),
       directory_(*this),
+      deployer_(options_.deployments),
+      shutdown_plan_(*this),
       timers_(options_.manual ? std::function<bool(Instant)>()
                               : [this](Instant now) { return PatrolAll(now); }),
       root_([this] {
@@ -60,6 +68,7 @@ Runtime::Runtime(SystemOptions options)
         return Cell::StartRoot(*shared_pool_, Props::Of<Guardian>());
       }()),
       user_guardian_(StartGuardian(*root_, "user")),
+      remote_guardian_(StartGuardian(*root_, "remote")),
       system_guardian_(StartGuardian(*root_, "system")),
       system_(this, /*owner=*/false) {
   if (options_.manual) this_thread.manual = this;
@@ -80,7 +89,8 @@ void Runtime::Unpin(uint8_t stripe) {
   if (stripes_[stripe].pins.fetch_sub(1, std::memory_order_acq_rel) > 1) return;
   // The guardians hold the runtime too, so it lets go of them first.
   if (--pinned_stripes_ == 0 && holds_guardians_.exchange(false)) {
-    for (Cell* cell : {system_guardian_, user_guardian_, root_})
+    for (Cell* cell :
+         {system_guardian_, remote_guardian_, user_guardian_, root_})
       cell->Release();
   }
   Release();
@@ -157,35 +167,48 @@ bool Runtime::Step(Instant limit) {
   return shared_pool_->RunOne() || timers_.RingNext(limit);
 }
 
+absl::Status Runtime::StopActors(Duration timeout) {
+  const Instant deadline = Deadline(timers_.Now(), timeout);
+  for (Cell* cell :
+       {user_guardian_, remote_guardian_, system_guardian_, root_}) {
+    const AnyRef guardian = cell->self();
+    guardian.Stop();
+    if (guardian.WhenStopped(deadline - timers_.Now()).Wait().ok()) continue;
+    return absl::DeadlineExceededError(absl::StrCat(
+        "shutdown is not done after ", FormatDuration(timeout),
+        ": waiting for ", absl::StrJoin(FindLeaves(guardian), ", ")));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Runtime::Shutdown(Duration timeout) {
   TROUPE_CHECK(this_thread.worker == nullptr ||
                &this_thread.worker->dispatcher().runtime() != this);
   std::lock_guard lock(shutdown_mutex_);
   if (shut_down_) return absl::OkStatus();
-  Runtime* const outer_manual = this_thread.manual;
+  const absl::Cleanup restore = [outer = this_thread.manual] {
+    this_thread.manual = outer;
+  };
   this_thread.manual = options_.manual ? this : nullptr;
-  const Instant deadline = Deadline(timers_.Now(), timeout);
-  std::vector<std::string> culprits;
-  for (Cell* cell : {user_guardian_, system_guardian_, root_}) {
-    const AnyRef guardian = cell->self();
-    guardian.Stop();
-    if (guardian.WhenStopped(deadline - timers_.Now()).Wait().ok()) continue;
-    FindLeaves(guardian, culprits);
-    break;
+  absl::Status tasks;
+  if (!std::exchange(tasks_reported_, true)) {
+    tasks = shutdown_plan_.Run(kForever).Wait().status();
+    if (shutdown_plan_.aborted()) return tasks;
   }
-  this_thread.manual = outer_manual;
-  if (!culprits.empty()) {
-    return absl::DeadlineExceededError(
-        absl::StrCat("shutdown is not done after ", FormatDuration(timeout),
-                     ": waiting for ", absl::StrJoin(culprits, ", ")));
+  if (const absl::Status actors = StopActors(timeout); !actors.ok()) {
+    return tasks.ok()
+               ? actors
+               : absl::Status(actors.code(), absl::StrCat(tasks.message(), "; ",
+                                                          actors.message()));
   }
   timers_.Stop();
   for (Dispatcher* dispatcher : Dispatchers()) dispatcher->Stop();
   // These hold references, and so pins.
   events_.Clear();
   directory_.Clear();
+  deployer_.SetRemote(nullptr);
   shut_down_ = true;
-  return absl::OkStatus();
+  return tasks;
 }
 
 }  // namespace troupe::internal

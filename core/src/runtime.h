@@ -11,10 +11,12 @@
 
 #include "absl/status/statusor.h"
 #include "core/src/dead_letter_office.h"
+#include "core/src/deployer.h"
 #include "core/src/directory.h"
 #include "core/src/dispatcher.h"
 #include "core/src/memory_budget.h"
 #include "core/src/patrol.h"
+#include "core/src/shutdown_plan.h"
 #include "core/src/timers.h"
 #include "troupe/core/system.h"
 
@@ -39,12 +41,15 @@ class Runtime : public RefCounted {
   EventBus& events() { return events_; }
   Timers& timers() { return timers_; }
   Patrol& patrol() { return patrol_; }
-  const MemoryBudget& memory() const { return memory_; }
+  MemoryBudget& memory() { return memory_; }
   DeadLetterOffice& dead_letters() { return dead_letters_; }
   Directory& directory() { return directory_; }
+  Deployer& deployer() { return deployer_; }
+  ShutdownPlan& shutdown_plan() { return shutdown_plan_; }
 
   Cell& root() const { return *root_; }
   Cell& user_guardian() const { return *user_guardian_; }
+  Cell& remote_guardian() const { return *remote_guardian_; }
   Cell& system_guardian() const { return *system_guardian_; }
 
   Dispatcher& shared_pool() const { return *shared_pool_; }
@@ -66,6 +71,7 @@ class Runtime : public RefCounted {
   Dispatcher::Shape ShapeOf(const DispatcherOptions& options) const;
   std::vector<Dispatcher*> Dispatchers();
   bool PatrolAll(Instant now);
+  absl::Status StopActors(Duration timeout);
 
   struct alignas(64) Stripe {
     std::atomic<int64_t> pins = 1;  // The owner's. Holds a reference if not 0.
@@ -82,6 +88,8 @@ class Runtime : public RefCounted {
   EventBus events_;
   DeadLetterOffice dead_letters_;
   Directory directory_;
+  Deployer deployer_;
+  ShutdownPlan shutdown_plan_;
 
   Mutex dispatchers_mutex_;
   std::vector<std::unique_ptr<Dispatcher>> dispatchers_
@@ -95,10 +103,12 @@ class Runtime : public RefCounted {
 
   Cell* root_;
   Cell* user_guardian_;
+  Cell* remote_guardian_;
   Cell* system_guardian_;
   ActorSystem system_;
 
   std::mutex shutdown_mutex_;
+  bool tasks_reported_ = false;
   bool shut_down_ = false;
 };
 

@@ -31,6 +31,10 @@ EventBus& ActorSystem::events() const { return runtime_->events(); }
 const Logger& ActorSystem::log() const { return runtime_->log(); }
 Instant ActorSystem::Now() const { return runtime_->timers().Now(); }
 
+CoordinatedShutdown& ActorSystem::coordinated_shutdown() const {
+  return runtime_->shutdown_plan();
+}
+
 absl::StatusOr<AnyRef> ActorSystem::Resolve(std::string_view path) const {
   return runtime_->directory().Resolve(path);
 }
@@ -71,6 +75,11 @@ absl::StatusOr<AnyRef> ActorSystem::SpawnSystem(Props props,
   return runtime_->system_guardian().SpawnChild(std::move(props), name);
 }
 
+absl::StatusOr<AnyRef> ActorSystem::SpawnRemote(Props props,
+                                                std::string_view name) {
+  return runtime_->remote_guardian().SpawnChild(std::move(props), name);
+}
+
 std::shared_ptr<ActorSystem> ActorSystem::Share() const {
   return {std::make_shared<internal::RuntimePin>(*runtime_),
           &runtime_->system()};
@@ -91,6 +100,10 @@ bool ActorSystem::OverBudget(size_t queued_bytes) const {
 
 void ActorSystem::Mount(std::string prefix, Resolver resolve) {
   runtime_->directory().Mount(std::move(prefix), std::move(resolve));
+}
+
+void ActorSystem::SetRemoteDeployer(RemoteDeployer deploy) {
+  runtime_->deployer().SetRemote(std::move(deploy));
 }
 
 void ActorSystem::SetUriPrefix(std::string prefix) {

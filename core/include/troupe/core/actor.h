@@ -14,6 +14,7 @@
 #include "troupe/core/outcome.h"
 #include "troupe/core/props.h"
 #include "troupe/core/ref.h"
+#include "troupe/core/router.h"
 #include "troupe/core/spawner.h"
 #include "troupe/core/supervision.h"
 #include "troupe/core/task.h"
@@ -43,12 +44,12 @@ enum class Repeat {
 //   };
 //
 // A handler takes its message by const reference or by value, and returns:
-//   a value                  which is the reply;
-//   absl::StatusOr or Status whose error reaches the asker, with no restart;
-//   a Future                 whose result is the reply, while the actor goes
-//   on; nothing                  which answers an ask with Done, unless the
-//   handler took it over with Sender, Reply, Forward or Stash; a Task of any of
-//   these   to use co_await. Other mail waits meanwhile.
+// - a value, which is the reply;
+// - absl::StatusOr or Status, whose error reaches the asker with no restart;
+// - a Future, whose result is the reply, while the actor goes on;
+// - nothing, which answers an ask with Done, unless the handler took it over
+//   with Sender, Reply, Forward or Stash;
+// - a Task of any of these, to use co_await. Other mail waits meanwhile.
 // If it throws, its ask fails at once and its supervisor decides.
 //
 // `OnAny(troupe::Message)`, if present, gets all that no On takes, and answers
@@ -110,7 +111,8 @@ class Actor : protected Spawner, public internal::Pooled {
   void Stop();
 
   // Asks for one Terminated when `actor` stops, or if it has. An actor with no
-  // handler for it fails with DeathPactError.
+  // handler for it fails with DeathPactError. A watch outlasts the watcher's
+  // restart, unless it is of a child that the restart stops.
   void Watch(const AnyRef& actor) { WatchMessage(actor, Message()); }
   // The same, with `notice` in place of Terminated.
   template <class M>

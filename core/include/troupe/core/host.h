@@ -3,6 +3,7 @@
 #define TROUPE_CORE_HOST_H_
 
 #include <atomic>
+#include <exception>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -72,6 +73,18 @@ class Host : public RefCounted {
 // gate and any suspended handler. It is never refused. If the actor stops
 // first, `visit` is destroyed without being called.
 void Visit(const AnyRef& actor, absl::AnyInvocable<void(Actor&)> visit);
+
+// Settles a failure whose supervisor said kDefer. kRestart also restarts an
+// actor that is running, and kEscalate stops it. Any thread may call it.
+void ApplyDirective(const AnyRef& local_actor, Directive directive,
+                    std::exception_ptr cause);
+
+// For the running actor. It handles nothing more, even with restart_on_stop.
+void StopCurrentActor();
+
+// Whether a coroutine of the running actor, other than the caller, is
+// unfinished.
+bool HasSuspendedHandlers();
 
 // The running actor, or an empty reference.
 AnyRef CurrentActor();

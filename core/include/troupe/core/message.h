@@ -43,6 +43,8 @@ class Message {
       return std::forward<M>(value);
     } else if constexpr (std::is_same_v<Value, const char*>) {
       return Of(std::string(value));
+    } else if constexpr (internal::Wrapper<Value>) {
+      return Of(Value(std::forward<M>(value)).Box());
     } else {
       return Message(new internal::Boxed<Value>(std::forward<M>(value)));
     }

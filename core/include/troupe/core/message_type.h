@@ -48,7 +48,8 @@ struct Envelope : QueueLink, Pooled {
 // What Troupe knows of a message's C++ type. There is one for each type, so
 // addresses can be compared.
 //
-// A type can set two traits as `static constexpr bool` members:
+// A `HashKey() const` method that returns a string gives a consistent-hash
+// router its key. A type can set two traits as `static constexpr bool` members:
 //   kKeepsIdle        it does not reset a receive timeout
 //   kQuietDeadLetter  as a dead letter it is counted and published, not logged
 struct MessageType {
@@ -62,6 +63,9 @@ struct MessageType {
   // Both null unless it is a protobuf message.
   internal::Envelope* (*make)();
   google::protobuf::Message* (*proto)(internal::Envelope*);
+  // Null unless it has a HashKey method.
+  std::string (*hash_key)(const internal::Envelope*);
+  bool builtin;
   bool keeps_idle;
   bool quiet_dead_letter;
 };
@@ -80,6 +84,25 @@ concept ProtobufMessage = requires(const M& message) {
   M::descriptor()->full_name();
   message.ByteSizeLong();
 };
+
+// A message that every reference takes, and that a router does not pass on.
+template <class M>
+concept Builtin = requires { typename M::BuiltinReply; };
+
+// Stands for the message inside it, as Broadcast does.
+template <class M>
+concept Wrapper = requires(M wrapper) {
+  typename M::Wrapped;
+  std::move(wrapper).Box();
+};
+
+template <class M>
+concept KeepsIdle = M::kKeepsIdle;
+template <class M>
+concept QuietDeadLetter = M::kQuietDeadLetter;
+template <class M>
+concept HasHashKey =
+    requires(const M& message) { std::string(message.HashKey()); };
 
 bool RegisterMessageType(const MessageType* type);
 std::string NameInSignature(std::string_view pretty_function);
@@ -122,26 +145,30 @@ constexpr MessageType Describe() {
       .name = &NameOf<M>,
       .destroy = [](Envelope* box) { delete static_cast<Boxed<M>*>(box); },
       .weight = &WeightOf<M>,
-      .keeps_idle = requires {requires M::kKeepsIdle;
+      .builtin = Builtin<M>,
+      .keeps_idle = KeepsIdle<M>,
+      .quiet_dead_letter = QuietDeadLetter<M>};
+  if constexpr (HasHashKey<M>) {
+    type.hash_key = [](const Envelope* box) {
+      return std::string(static_cast<const Boxed<M>*>(box)->value.HashKey());
+    };
+  }
+  if constexpr (Copyable<M>()) {
+    type.copy = [](const Envelope* box) -> Envelope* {
+      return new Boxed<M>(static_cast<const Boxed<M>*>(box)->value);
+    };
+  }
+  if constexpr (ProtobufMessage<M>) {
+    type.make = []() -> Envelope* {
+      static_cast<void>(kRegistered<M>);  // Naming it registers M at start-up.
+      return new Boxed<M>();
+    };
+    type.proto = [](Envelope* box) -> google::protobuf::Message* {
+      return &static_cast<Boxed<M>*>(box)->value;
+    };
+  }
+  return type;
 }
-, .quiet_dead_letter = requires { requires M::kQuietDeadLetter; }
-};  // namespace internal
-if constexpr (Copyable<M>()) {
-  type.copy = [](const Envelope* box) -> Envelope* {
-    return new Boxed<M>(static_cast<const Boxed<M>*>(box)->value);
-  };
-}
-if constexpr (ProtobufMessage<M>) {
-  type.make = []() -> Envelope* {
-    static_cast<void>(kRegistered<M>);  // Naming it registers M at start-up.
-    return new Boxed<M>();
-  };
-  type.proto = [](Envelope* box) -> google::protobuf::Message* {
-    return &static_cast<Boxed<M>*>(box)->value;
-  };
-}
-return type;
-}  // namespace troupe
 
 }  // namespace internal
 

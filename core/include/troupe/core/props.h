@@ -13,6 +13,7 @@
 #include "troupe/core/internal/handler.h"
 #include "troupe/core/message.h"
 #include "troupe/core/ref_counted.h"
+#include "troupe/core/router_options.h"
 #include "troupe/core/supervision.h"
 
 namespace troupe {
@@ -28,7 +29,8 @@ struct MailboxOptions {
   // full becomes a dead letter at once; replies are never refused.
   size_t capacity = 0;
 
-  // Lower numbers go first, and ties in order of arrival. Runs in the actor.
+  // Lower numbers go first, and ties in order of arrival. It may be called
+  // on several threads at once.
   std::function<int(const Message&)> priority;
 };
 
@@ -48,16 +50,30 @@ struct ActorOptions {
 
   // The most messages that it may stash, or 0 for no bound.
   size_t stash_capacity = 0;
+
+  // Starts a router in the actor's place. The other options are then those of a
+  // pool's routees.
+  std::optional<RouterOptions> router;
+
+  // "HOST:PORT" of another node to run it on. Its parent still supervises it.
+  // The Props need a type name: see WithType.
+  std::string node;
 };
 
 inline constexpr char kPinned[] = "pinned";
 
 namespace internal {
 
+struct RegisteredType {
+  std::string name;
+  std::string settings;
+};
+
 // Makes an actor's first instance, and one for each restart.
 class Factory : public RefCounted {
  public:
   virtual Actor* Make() const = 0;
+  virtual const RegisteredType& type() const;
   HandlerTable handlers() const { return handlers_; }
 
  protected:
@@ -87,10 +103,14 @@ class Props {
   // instance. Use std::ref or a pointer to share something.
   template <class T, class... Args>
   static Props Of(Args&&... args) {
-    static_assert(std::is_constructible_v<T, const std::decay_t<Args>&...>,
+    constexpr bool kFits =
+        std::is_constructible_v<T, const std::decay_t<Args>&...>;
+    static_assert(kFits,
                   "the actor must be constructible from copies of these "
                   "arguments, which a restart uses again");
-    if constexpr (sizeof...(Args) == 0) {
+    if constexpr (!kFits) {
+      return Group({});  // Spares the reader a second error.
+    } else if constexpr (sizeof...(Args) == 0) {
       static const Props* const shared =
           new Props(From([] { return std::make_unique<T>(); }));
       return *shared;
@@ -111,10 +131,21 @@ class Props {
     return Props(MakeRef<internal::FactoryOf<T, Function>>(std::move(make)));
   }
 
+  // A router that is a group, and so needs no actor class.
+  static Props Group(RouterOptions router);
+
   // A copy with these options.
   Props With(ActorOptions options) const;
 
   const ActorOptions& options() const;
+
+  // A copy that another node can start too: by the name under which its type is
+  // registered there, and from its settings in serialised form.
+  Props WithType(std::string name, std::string settings = "") const;
+
+  // Empty unless WithType gave them.
+  const std::string& type_name() const { return factory_->type().name; }
+  const std::string& settings() const { return factory_->type().settings; }
 
   // The types in the actor's Accepts list.
   std::vector<const MessageType*> AcceptedTypes() const;

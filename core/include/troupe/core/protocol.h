@@ -26,11 +26,14 @@ struct Call {};
 
 // Stops any actor after the mail that is ahead of it.
 struct PoisonPill {
+  using BuiltinReply = Done;
   static constexpr bool kQuietDeadLetter = true;
 };
 
 // Makes any actor fail with KilledError, which stops it by default.
-struct Kill {};
+struct Kill {
+  using BuiltinReply = Done;
+};
 
 namespace internal {
 
@@ -107,12 +110,19 @@ struct Interface<Protocol<Entries...>> : EntryOf<Entries>... {
 };
 
 template <class T, class M>
-concept Takes = Interface<T>::template kTakes<M> ||
-                std::is_same_v<M, PoisonPill> || std::is_same_v<M, Kill>;
+concept Takes = Builtin<M> || Interface<T>::template kTakes<M>;
 
 template <class T, class M>
-using ReplyOf = std::remove_pointer_t<decltype(Interface<T>::ReplyTo(
-    static_cast<M*>(nullptr)))>;
+auto PointerToReply() {
+  if constexpr (Builtin<M>) {
+    return static_cast<typename M::BuiltinReply*>(nullptr);
+  } else {
+    return decltype(Interface<T>::ReplyTo(static_cast<M*>(nullptr)))();
+  }
+}
+
+template <class T, class M>
+using ReplyOf = std::remove_pointer_t<decltype(PointerToReply<T, M>())>;
 
 // A handler that returns nothing may send any reply by hand.
 template <class Actual, class Wanted>
@@ -132,10 +142,16 @@ constexpr bool Implements(Protocol<Entries...>) {
   return (Serves<T, Entries> && ...);
 }
 
-// The type that a value is sent as.
 template <class M>
-using Sent = std::conditional_t<std::is_same_v<std::decay_t<M>, const char*>,
-                                std::string, std::decay_t<M>>;
+struct SentAs : std::type_identity<M> {};
+template <>
+struct SentAs<const char*> : std::type_identity<std::string> {};
+template <Wrapper M>
+struct SentAs<M> : SentAs<typename M::Wrapped> {};
+
+// The type that a value arrives as.
+template <class M>
+using Sent = typename SentAs<std::decay_t<M>>::type;
 
 }  // namespace internal
 }  // namespace troupe

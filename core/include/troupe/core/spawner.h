@@ -9,6 +9,7 @@
 #include "troupe/core/path.h"
 #include "troupe/core/props.h"
 #include "troupe/core/ref.h"
+#include "troupe/core/selection.h"
 
 namespace troupe {
 
@@ -32,11 +33,25 @@ class Spawner {
         .template As<T>();
   }
 
+  template <class T, class... Args>
+  Ref<T> Spawn(ActorOptions options, std::string_view name = kAnonymous,
+               Args&&... args) {
+    return Spawn(Props::Of<T>(std::forward<Args>(args)...)
+                     .With(std::move(options)),
+                 name)
+        .template As<T>();
+  }
+
   AnyRef Spawn(Props props, std::string_view name = kAnonymous);
 
   // For names and options that come from input.
   absl::StatusOr<AnyRef> TrySpawn(Props props,
                                   std::string_view name = kAnonymous);
+
+  // `path` is a URI, starts at "/", or else starts at this actor (for a system,
+  // at /user). ".." is the parent. Within a name, `*` matches any run of
+  // characters and `?` matches one.
+  Selection Select(std::string_view path) const;
 
  protected:
   explicit Spawner(internal::Cell* cell) : cell_(cell) {}

@@ -17,6 +17,7 @@ enum class Directive {
   kRestart,   // A new instance takes over the mailbox.
   kStop,      // It stops for good.
   kEscalate,  // Its parent fails with the same cause. At the top, it stops.
+  kDefer,     // It waits, with its mail, for ApplyDirective.
 };
 
 // A constructor, PreStart or PostRestart threw.

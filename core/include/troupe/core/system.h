@@ -13,6 +13,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "troupe/core/actor.h"
+#include "troupe/core/coordinated_shutdown.h"
 #include "troupe/core/dead_letter.h"
 #include "troupe/core/event_bus.h"
 #include "troupe/core/log.h"
@@ -41,6 +42,7 @@ class ActorSystem : public Spawner {
   const std::string& name() const;
   EventBus& events() const;
   const Logger& log() const;
+  CoordinatedShutdown& coordinated_shutdown() const;
 
   // Finds "/user/a/b", a path that a module has mounted, or, on a node, a
   // troupe:// URI. A remote path is not checked: it reaches whichever actor is
@@ -65,9 +67,12 @@ class ActorSystem : public Spawner {
   uint64_t DeadLetters(DeadLetterReason reason) const;
   uint64_t DeadLetters() const;
 
-  // Stops /user, then /system, then the threads, and fails the asks that are
-  // left. If `timeout` passes first, the error names the actors that hold it
-  // up, and they go on stopping. Not to be called from an actor.
+  // Runs the coordinated shutdown, whose phases have their own timeouts. Then
+  // stops /user, /system and the threads, and fails the asks that are left. If
+  // that takes longer than `timeout`, the error names the actors that hold it
+  // up, and they go on stopping. Only the first call reports the tasks' errors,
+  // and stops no actor if a phase ended the run. Not to be called from an
+  // actor.
   absl::Status Shutdown(Duration timeout = std::chrono::seconds(10));
 
   // For a manual system: runs actors until none has mail.
@@ -79,6 +84,9 @@ class ActorSystem : public Spawner {
 
   // Starts an actor under /system.
   absl::StatusOr<AnyRef> SpawnSystem(Props props, std::string_view name);
+
+  // Starts an actor under /remote, for another node. It stops with /user.
+  absl::StatusOr<AnyRef> SpawnRemote(Props props, std::string_view name);
 
   // A handle that stays safe to use after this object has shut down and gone.
   std::shared_ptr<ActorSystem> Share() const;
@@ -96,6 +104,12 @@ class ActorSystem : public Spawner {
   // path, on any thread. A null one unmounts, without waiting for calls.
   using Resolver = std::function<absl::StatusOr<AnyRef>(std::string_view path)>;
   void Mount(std::string prefix, Resolver resolve);
+
+  // A spawn with an ActorOptions::node calls `deploy`, on the spawning thread,
+  // and starts the Props that it gives: those of a local stand-in. Null unsets.
+  using RemoteDeployer = std::function<absl::StatusOr<Props>(
+      const Props&, const std::string& node)>;
+  void SetRemoteDeployer(RemoteDeployer deploy);
 
   // Sets the "troupe://NAME@HOST:PORT" that Uri adds and Resolve strips.
   void SetUriPrefix(std::string prefix);

@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 
+#include "troupe/core/deployment.h"
 #include "troupe/core/log.h"
 
 namespace troupe {
@@ -34,6 +35,10 @@ struct SystemOptions {
 
   // Pools that ActorOptions::dispatcher can name. They keep their size.
   std::map<std::string, DispatcherOptions> dispatchers;
+
+  // By path, with wildcards. ActorSystem's constructor throws
+  // std::invalid_argument for a key that fails CheckDeploymentPath.
+  std::map<std::string, ActorOverrides> deployments;
 
   // While the process is larger than this many bytes, the deepest mailboxes
   // refuse messages. 0 means half of the machine's or container's memory.

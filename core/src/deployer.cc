@@ -1,0 +1,176 @@
+#include "core/src/deployer.h"
+
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "core/src/cell.h"
+#include "core/src/router.h"
+#include "core/src/runtime.h"
+
+namespace troupe {
+namespace {
+
+using Segments = std::span<const std::string>;
+
+std::vector<std::string> Split(std::string_view absolute_path) {
+  return absl::StrSplit(std::string(absolute_path.substr(1)), '/');
+}
+
+int Specificity(const std::string& segment) {
+  return segment == "**" ? 0 : segment == "*" ? 1 : 2;
+}
+
+bool Matches(Segments pattern, Segments path) {
+  if (pattern.back() == "**" ? path.size() < pattern.size()
+                             : path.size() != pattern.size()) {
+    return false;
+  }
+  return std::ranges::equal(
+      pattern, path.first(pattern.size()),
+      [](const std::string& wanted, const std::string& name) {
+        return Specificity(wanted) < 2 || wanted == name;
+      });
+}
+
+template <class T>
+void Override(T& field, const std::optional<T>& value) {
+  if (value) field = *value;
+}
+
+}  // namespace
+
+ActorOptions Overridden(ActorOptions options, const ActorOverrides& overrides) {
+  Override(options.dispatcher, overrides.dispatcher);
+  Override(options.mailbox.capacity, overrides.mailbox_capacity);
+  Override(options.restart_on_stop, overrides.restart_on_stop);
+  Override(options.stash_capacity, overrides.stash_capacity);
+  Override(options.node, overrides.node);
+  if (overrides.mailbox_priority)
+    options.mailbox.priority = overrides.mailbox_priority;
+  if (overrides.supervision) options.supervision = overrides.supervision;
+  if (!overrides.router) return options;
+  RouterOptions router = *overrides.router;
+  if (!router.hash_key && options.router)
+    router.hash_key = options.router->hash_key;
+  options.router = std::move(router);
+  return options;
+}
+
+absl::Status CheckDeploymentPath(std::string_view pattern) {
+  if (!pattern.starts_with("/user/"))
+    return absl::InvalidArgumentError("the path must start with /user/");
+  const std::vector<std::string> segments = Split(pattern);
+  for (const std::string& segment : segments) {
+    if (segment == "*" || (segment == "**" && &segment == &segments.back()))
+      continue;
+    if (segment.find('*') != std::string::npos) {
+      return absl::InvalidArgumentError(
+          "a wildcard is a whole segment: `*`, or `**` at the end");
+    }
+    if (absl::Status valid = CheckActorName(segment); !valid.ok()) return valid;
+  }
+  return absl::OkStatus();
+}
+
+namespace internal {
+
+Deployer::Deployer(const std::map<std::string, ActorOverrides>& deployments) {
+  for (const auto& [path, overrides] : deployments) {
+    if (const absl::Status valid = CheckDeploymentPath(path); !valid.ok()) {
+      throw std::invalid_argument(
+          absl::StrCat("deployment '", path, "': ", valid.message()));
+    }
+    deployments_.push_back({Split(path), &overrides});
+  }
+  std::ranges::sort(
+      deployments_, [](const Deployment& left, const Deployment& right) {
+        return std::ranges::lexicographical_compare(
+            left.pattern, right.pattern, {}, Specificity, Specificity);
+      });
+}
+
+Props Deployer::Overlay(const Cell& parent, Props props,
+                        std::string_view name) const {
+  std::vector<std::string> path = {std::string(name)};
+  for (const Cell* cell = &parent; cell->parent() != nullptr;
+       cell = cell->parent()) {
+    path.push_back(cell->Name());
+  }
+  std::ranges::reverse(path);
+
+  const bool is_routee = parent.IsRouter();
+  std::optional<ActorOptions> options;
+  for (const auto& [pattern, overrides] : deployments_) {
+    if (!Matches(pattern, path)) continue;
+    // A routee already has what was decided for its pool.
+    if (is_routee && Matches(pattern, Segments(path).first(path.size() - 1)))
+      continue;
+    options = Overridden(options.value_or(props.options()), *overrides);
+  }
+  return options ? props.With(*std::move(options)) : props;
+}
+
+absl::StatusOr<AnyRef> Deployer::Spawn(Cell& parent, Props props,
+                                       std::string_view name) {
+  if (has_deployments()) props = Overlay(parent, std::move(props), name);
+  const ActorOptions& options = props.options();
+  if (options.router && options.router->strategy != Routing::kNone)
+    return SpawnRouter(parent, props, name);
+  if (options.node.empty()) return parent.AddChild(std::move(props), name);
+
+  const auto remote = RemoteFor(options.node);
+  if (!remote.ok()) return remote.status();
+  absl::StatusOr<Props> stand_in = (**remote)(props, options.node);
+  if (!stand_in.ok()) return stand_in.status();
+  return parent.AddChild(*std::move(stand_in), name);
+}
+
+// What is known to fail is found first, so that the name stays free.
+absl::StatusOr<AnyRef> Deployer::SpawnRouter(Cell& parent, const Props& props,
+                                             std::string_view name) {
+  const ActorOptions& options = props.options();
+  if (const absl::Status valid = CheckRouterOptions(*options.router);
+      !valid.ok()) {
+    return absl::InvalidArgumentError(absl::StrCat("router.", valid.message()));
+  }
+  if (options.router->is_pool()) {
+    if (options.dispatcher != kPinned) {
+      const auto known = parent.runtime().TakeDispatcher(options.dispatcher);
+      if (!known.ok()) return known.status();
+    }
+    const std::string& node = options.router->nodes.empty()
+                                  ? options.node
+                                  : options.router->nodes.front();
+    if (!node.empty()) {
+      if (const auto remote = RemoteFor(node); !remote.ok())
+        return remote.status();
+    }
+  }
+  auto router = std::make_unique<Router>(props);
+  Props actor = router->ActorProps();
+  return parent.AddChild(std::move(actor), name, nullptr, router.release());
+}
+
+absl::StatusOr<std::shared_ptr<const ActorSystem::RemoteDeployer>>
+Deployer::RemoteFor(const std::string& node) {
+  Lock lock(mutex_);
+  if (remote_) return remote_;
+  return absl::FailedPreconditionError(absl::StrCat(
+      "the actor is to run on ", node, ", and this system has no remoting"));
+}
+
+void Deployer::SetRemote(ActorSystem::RemoteDeployer remote) {
+  auto shared = remote ? std::make_shared<const ActorSystem::RemoteDeployer>(
+                             std::move(remote))
+                       : nullptr;
+  Lock lock(mutex_);
+  remote_.swap(shared);
+}
+
+}  // namespace internal
+}  // namespace troupe

@@ -1,0 +1,58 @@
+#ifndef TROUPE_CORE_SRC_ROUTEE_TABLE_H_
+#define TROUPE_CORE_SRC_ROUTEE_TABLE_H_
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "troupe/core/ref.h"
+#include "troupe/core/router_options.h"
+
+namespace troupe::internal {
+
+struct Routee {
+  AnyRef ref;
+  bool is_child = false;
+  bool is_remote = false;
+  // A group's `ref` is a selection. This saves resolving it for each message.
+  bool is_path = false;
+  AnyRef resolved;
+
+  bool NeedsResolving() const {
+    return is_path && (!resolved || resolved.recipient()->Finished());
+  }
+  const AnyRef& target() const {
+    return is_path && !NeedsResolving() ? resolved : ref;
+  }
+};
+
+// A router's routees at one moment. Immutable.
+class RouteeTable {
+ public:
+  RouteeTable() = default;
+  RouteeTable(std::vector<Routee> routees, const RouterOptions& options);
+
+  bool empty() const { return routees_.empty(); }
+  std::vector<AnyRef> Targets() const;
+
+  // These need a table that is not empty.
+  const Routee& InTurn(uint32_t turn) const {
+    return routees_[turn % static_cast<uint32_t>(routees_.size())];
+  }
+  const Routee& ForKey(std::string_view key) const;
+  // Ties are broken in turn.
+  const Routee& LeastLoaded(uint32_t turn) const;
+
+ private:
+  struct Point {
+    uint64_t hash;
+    size_t routee;
+  };
+
+  std::vector<Routee> routees_;
+  std::vector<Point> ring_;  // Sorted. Only for kConsistentHash.
+};
+
+}  // namespace troupe::internal
+
+#endif  // TROUPE_CORE_SRC_ROUTEE_TABLE_H_

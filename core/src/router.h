@@ -1,0 +1,100 @@
+#ifndef TROUPE_CORE_SRC_ROUTER_H_
+#define TROUPE_CORE_SRC_ROUTER_H_
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/src/published.h"
+#include "core/src/routee_table.h"
+#include "core/src/shared_mailbox.h"
+#include "troupe/core/props.h"
+#include "troupe/core/router.h"
+
+namespace troupe::internal {
+
+class Cell;
+
+// What makes a cell a router. The cell owns it, so it outlasts restarts and
+// every sender.
+//
+// Senders route their own messages (router.cc), from a table that the cell's
+// actor keeps (router_actor.cc). A change of the table waits for the senders
+// that use the old one, so a routee that is told to stop after its removal has
+// by then got all its mail.
+class Router {
+ public:
+  // `props` have checked router options.
+  explicit Router(const Props& props);
+
+  // What the cell itself runs.
+  Props ActorProps();
+
+  // Makes the first routees, before the cell's first turn. Senders wait for it.
+  absl::Status Start(Cell& cell);
+
+  // Any thread may call it.
+  Receipt Route(Envelope* envelope);
+
+  // Lets go of the routees, in the cell's last turn.
+  void Close();
+
+ private:
+  class Manager;
+  using Reading = Published<RouteeTable>::Reading;
+
+  // For the router's own actor.
+  struct Review {};  // Resize, or resolve the paths again.
+  struct Drain {
+    static constexpr bool kQuietDeadLetter = true;
+  };
+
+  enum class State : uint8_t { kStarting, kOpen, kClosed };
+
+  // router.cc
+  Receipt RouteUnusual(Message message);
+  Receipt Choose(Message message, const std::string* key);
+  Receipt SendTo(const Routee& routee, Message message);
+  Receipt SendByKey(const RouteeTable& table, Message message,
+                    const std::string* key);
+  Receipt SendToEach(Message message);
+  Receipt Unroutable(Message message);
+  void RequestReview();
+
+  // router_actor.cc, for the cell's turn.
+  absl::Status Grow(int count, const std::string& node);
+  void Shrink(int count);
+  absl::Status SpawnRoutee(const std::string& node);
+  // Says whether any has changed.
+  bool ResolvePaths();
+  template <class Predicate>
+  void RemoveIf(Predicate removed);
+  void Publish();
+  void Resize();
+
+  const RouterOptions options_;
+  const Props routee_props_;
+  const MailboxOptions shared_options_;
+  Cell* cell_ = nullptr;
+  std::optional<SharedMailbox> shared_;
+
+  std::atomic<State> state_ = State::kStarting;
+  std::atomic<bool> review_requested_ = false;
+  // Readings that were not a routee's turn.
+  std::atomic<uint32_t> skipped_turns_ = 0;
+
+  // For the cell's turn.
+  std::vector<Routee> routees_;
+  size_t living_children_ = 0;
+  size_t next_node_ = 0;
+  bool draining_ = false;
+
+  Published<RouteeTable> table_;
+};
+
+}  // namespace troupe::internal
+
+#endif  // TROUPE_CORE_SRC_ROUTER_H_
