@@ -1,0 +1,1 @@
+troupe_add_module(testkit PUBLIC troupe::core GTest::gmock)

@@ -1,0 +1,1 @@
+troupe_add_tests(testkit_test LINK troupe::testkit SANITIZED)
