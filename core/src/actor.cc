@@ -72,7 +72,7 @@ AnyRef Actor::Sender() {
 void Actor::ReplyWith(Message reply) {
   if (this_thread.delivery != nullptr &&
       this_thread.delivery->sender != nullptr)
-    internal::SendReply(reply.Release());
+    internal::SendEarlyReply(reply.Release());
 }
 
 bool Actor::ForwardMessage(const AnyRef& receiver, Message message) {

@@ -13,6 +13,7 @@
 #include "core/src/dispatcher.h"
 #include "core/src/mailbox.h"
 #include "core/src/memory_budget.h"
+#include "core/src/owed.h"
 #include "core/src/thread_state.h"
 #include "troupe/core/actor.h"
 #include "troupe/core/dead_letter.h"
@@ -48,18 +49,14 @@ struct Activation : Pooled {
   Activation** link;  // What points to it.
 };
 
-// The runtime's own messages.
+// The runtime's own message.
 struct Command {
   absl::AnyInvocable<void(Cell&)> run;
   bool timely = false;  // In a priority mailbox it goes first, not last.
 };
-struct Resume {
-  RefPtr<Completion> completion;
-};
 
-// Releases a reference at the end of the turn, together with others to the same
-// object, which saves an atomic operation for most messages.
-void ReleaseLater(Recipient* recipient);
+// SendReply, for a handler that goes on.
+void SendEarlyReply(Envelope* reply);
 
 // The text of any exception.
 std::string Describe(const std::exception_ptr& cause);
@@ -101,7 +98,7 @@ class Cell final : public Recipient, public Runnable {
         kDepthSampleInterval - 1;
     if (sample || load_.load(std::memory_order_relaxed) > 0 ||
         MemoryBudget::AnyExceeded()) [[unlikely]] {
-      return AcceptCarefully(envelope, sample);
+      return AcceptUnusual(envelope, sample);
     }
     Enqueue(envelope);
     return Receipt::Accepted();
@@ -143,10 +140,23 @@ class Cell final : public Recipient, public Runnable {
   void Post(absl::AnyInvocable<void(Cell&)> command, bool timely = false);
   // Does what its supervisor has decided. `delay` is for a restart.
   void Apply(Directive directive, std::exception_ptr cause, Duration delay);
-  void ResumeLater(RefPtr<Completion> completion);
+  // Takes over a reference, as RunFrom does.
+  void ResumeLater(Completion& completion);
+  // If it is idle and alive, schedules `turn`, which is to call RunFrom.
+  bool TryWakeAs(Runnable* turn) {
+    if (!mailbox().TryClaim()) return false;
+    if (dead_.load(std::memory_order_relaxed)) [[unlikely]] {
+      BuryMail();
+      return false;
+    }
+    dispatcher_.Wake(turn);
+    return true;
+  }
   CellExtras& extras();
 
   void Run() override;
+  // A turn that starts by resuming the handler that awaits `completion`.
+  void RunFrom(Completion& completion);
 
   // A new reference, from a stock that it takes in bulk.
   Cell* Lend() {
@@ -156,11 +166,16 @@ class Cell final : public Recipient, public Runnable {
     return this;
   }
 
+  // Returns a reference to the stock, unless that is full.
+  bool TakeBack() {
+    if (stock_ == kStock) return false;
+    ++stock_;
+    return true;
+  }
+
   Actor* actor() const { return actor_; }
   Host* host() const { return host_.get(); }
-  bool GateOpen() const {
-    return !host_ || host_->gate() == nullptr || host_->gate()->IsOpen();
-  }
+  bool GateOpen() const { return !host_ || HostsGateOpen(); }
   Activation* running_activation() const {
     return this_thread.delivery->activation;
   }
@@ -221,6 +236,7 @@ class Cell final : public Recipient, public Runnable {
     if (mailbox().Push(envelope)) Wake();
   }
   void Wake();
+  Receipt AcceptUnusual(Envelope* envelope, bool sample);
   Receipt AcceptCarefully(Envelope* envelope, bool sample);
   Receipt AcceptCongested(Envelope* envelope, size_t load);
   Receipt Refuse(Message message, DeadLetterReason reason,
@@ -230,17 +246,25 @@ class Cell final : public Recipient, public Runnable {
   void NoteState(CellExtras& more);
   void NoteActivity(const Message& message);
   bool Receptive() const;
-  bool Admitted();
+  bool Admitted() { return GateOpen() || !WaitForGate(); }
+  bool HostsGateOpen() const;
+  bool WaitForGate();
   void Hold(Message message);
   void ReturnToFront(MessageQueue mail);
   Message NextHeld();
   std::vector<Message> TakeMail();
   void BuryMail();
+  void BuryLateMail();
 
   // cell_turn.cc
   void DispatchInline(Envelope* envelope);
   bool MayCatchUp() const;
+  void FinishTurn();
+  Envelope* NextWhileSuspended();
+  bool JustSuspended() const;
   void HandleSignal(Envelope* envelope);
+  void RunSignal(Message signal);
+  void ResumeWaiter(Completion& completion);
   void DispatchUnlisted(Delivery& delivery, HandlerTable handlers,
                         void* receiver);
   void Continue(Activation& activation, std::coroutine_handle<> from);

@@ -14,7 +14,7 @@ namespace {
 constexpr std::chrono::milliseconds kLongestThrottle(10);
 
 bool IsRuntimes(const Message& message) {
-  return message.Is<Command>() || message.Is<Resume>();
+  return message.Is<Command>() || &message.type() == &Resume::kType;
 }
 
 bool IsRefusable(const Message& message) {
@@ -25,12 +25,22 @@ bool IsRefusable(const Message& message) {
 }  // namespace
 
 void Cell::Wake() {
-  dead_.load(std::memory_order_relaxed) ? BuryMail() : dispatcher_.Wake(this);
+  dead_.load(std::memory_order_relaxed) ? BuryLateMail()
+                                        : dispatcher_.Wake(this);
 }
 
-Receipt Cell::AcceptCarefully(Envelope* envelope, bool sample) {
+// A Resume in the mailbox may hold the last reference.
+[[gnu::noinline]] void Cell::BuryLateMail() { RefPtr(this)->BuryMail(); }
+
+Receipt Cell::AcceptUnusual(Envelope* envelope, bool sample) {
+  return load_.load(std::memory_order_relaxed) == kRouting
+             ? extras_if_any()->router->Route(envelope)
+             : AcceptCarefully(envelope, sample);
+}
+
+[[gnu::noinline]] Receipt Cell::AcceptCarefully(Envelope* envelope,
+                                                bool sample) {
   uint8_t last_load = load_.load(std::memory_order_relaxed);
-  if (last_load == kRouting) return extras_if_any()->router->Route(envelope);
   if (!sample && last_load != kClosely && !MemoryBudget::AnyExceeded())
     return AcceptCongested(envelope, last_load);
 
@@ -119,10 +129,8 @@ void Cell::Post(absl::AnyInvocable<void(Cell&)> command, bool timely) {
   Enqueue(new Boxed<Command>(Command{std::move(command), timely}));
 }
 
-void Cell::ResumeLater(RefPtr<Completion> completion) {
-  Envelope* envelope = new Boxed<Resume>(Resume{std::move(completion)});
-  envelope->flags = Envelope::kSignal;
-  Enqueue(envelope);
+void Cell::ResumeLater(Completion& completion) {
+  Enqueue(completion.MakeResume());
 }
 
 bool Cell::Receptive() const {
@@ -132,15 +140,19 @@ bool Cell::Receptive() const {
   return more == nullptr || !(more->waiting_for_gate || more->throttled);
 }
 
-bool Cell::Admitted() {
-  if (GateOpen()) return true;
+bool Cell::HostsGateOpen() const {
+  return host_->gate() == nullptr || host_->gate()->IsOpen();
+}
+
+// False if it has opened meanwhile.
+bool Cell::WaitForGate() {
   CellExtras& more = extras();
   unusual_ = true;
-  if (more.waiting_for_gate) return false;
+  if (more.waiting_for_gate) return true;
   more.waiting_for_gate = host_->gate()->WaitIfClosed([cell = RefPtr(this)] {
     cell->Signal([](Cell& self) { self.extras().waiting_for_gate = false; });
   });
-  return !more.waiting_for_gate;
+  return more.waiting_for_gate;
 }
 
 void Cell::NoteState(CellExtras& more) {

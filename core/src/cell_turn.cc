@@ -16,14 +16,6 @@ namespace {
 constexpr uint32_t kBacklog = 1024;
 constexpr int kLongestTurnPatrols = 4;
 
-constinit thread_local Recipient* owed_to = nullptr;
-constinit thread_local uint32_t owed = 0;
-
-void PayOwed() {
-  while (Recipient* creditor = std::exchange(owed_to, nullptr))
-    creditor->Release(owed);
-}
-
 bool IsAsk(const Delivery& delivery) {
   return delivery.sender != nullptr &&
          delivery.sender->kind() == Recipient::Kind::kAsker;
@@ -52,22 +44,38 @@ const Handler* Find(HandlerTable handlers, const MessageType* type) {
 
 }  // namespace
 
-void ReleaseLater(Recipient* recipient) {
-  if (recipient == owed_to) {
-    ++owed;
-  } else if (this_thread.running() == nullptr ||
-             recipient->kind() != Recipient::Kind::kActor) {
-    recipient->Release();
-  } else {
-    PayOwed();
-    owed_to = recipient;
-    owed = 1;
+// These two are NextUnusual, for an actor that awaits and has nothing else on.
+inline bool Cell::JustSuspended() const {
+  if (activations_ == nullptr || reentrant_ || phase_ != Phase::kRunning ||
+      urgent_.load(std::memory_order_relaxed)) {
+    return false;
   }
+  const CellExtras* more = extras_if_any();
+  return more == nullptr || (more->parked.empty() &&
+                             more->stalled.load(std::memory_order_relaxed));
+}
+
+[[gnu::always_inline]] inline Envelope* Cell::NextWhileSuspended() {
+  Envelope* envelope = mailbox().Pop();
+  if (envelope == nullptr || (envelope->flags & Envelope::kSignal) != 0)
+    return envelope;
+  Hold(Message(envelope));
+  return NextSignal();
 }
 
 void Cell::Run() {
+  this_thread.set_running(this);
+  FinishTurn();
+}
+
+void Cell::RunFrom(Completion& completion) {
+  this_thread.set_running(this);
+  ResumeWaiter(completion);
+  FinishTurn();
+}
+
+[[gnu::always_inline]] inline void Cell::FinishTurn() {
   ThreadState& thread = this_thread;
-  thread.set_running(this);
   const int throughput = dispatcher_.shape().throughput;
   bool drained = false;
   for (int left = throughput;;) {
@@ -78,7 +86,7 @@ void Cell::Run() {
         PayOwed();
         return Finish();
       }
-      envelope = NextUnusual();
+      envelope = JustSuspended() ? NextWhileSuspended() : NextUnusual();
     } else {
       envelope = mailbox().Pop();
     }
@@ -217,7 +225,8 @@ void Cell::StartTask(std::coroutine_handle<> task,
   Continue(*activation, task);
 }
 
-void Cell::Continue(Activation& activation, std::coroutine_handle<> from) {
+[[gnu::always_inline]] inline void Cell::Continue(
+    Activation& activation, std::coroutine_handle<> from) {
   Delivery* const outer =
       std::exchange(this_thread.delivery, &activation.delivery);
   from.resume();
@@ -265,16 +274,21 @@ bool Cell::MayResume() {
 }
 
 void Cell::HandleSignal(Envelope* envelope) {
-  Message signal(envelope);
-  if (auto* command = signal.As<Command>()) {
-    unusual_ = true;
-    return command->run(*this);
-  }
-  const Completion& completion = *signal.As<Resume>()->completion;
-  if (!completion.continuation()) return;
-  if (MayResume())
-    return Continue(*completion.activation(), completion.continuation());
-  extras().parked.Push(std::move(signal));
+  if (envelope->type != &Resume::kType) return RunSignal(Message(envelope));
+  ResumeWaiter(*static_cast<Resume*>(envelope)->completion);
+}
+
+[[gnu::always_inline]] inline void Cell::ResumeWaiter(Completion& completion) {
+  if (!completion.continuation()) return completion.Release();
+  if (!MayResume()) [[unlikely]]
+    return extras().parked.Push(Message(completion.MakeResume()));
+  completion.KeepReference();
+  Continue(*completion.activation(), completion.continuation());
+}
+
+void Cell::RunSignal(Message signal) {
+  unusual_ = true;
+  signal.As<Command>()->run(*this);
 }
 
 bool WantsReply() {
@@ -282,20 +296,30 @@ bool WantsReply() {
   return delivery.sender != nullptr && !delivery.passed_on;
 }
 
-void SendReply(Envelope* reply) {
-  Delivery* delivery = this_thread.delivery;
+// Once the handler has returned, a local asker is given the reference too.
+static void ReplyToAsker(Delivery& delivery, Envelope* reply, bool last) {
+  delivery.answered = true;
+  if (auto* local =
+          last ? dynamic_cast<Completion*>(delivery.sender) : nullptr) {
+    delivery.sender = nullptr;
+    return local->DeliverAndRelease(reply);
+  }
+  delivery.sender->Deliver(Message(reply));
+}
+
+[[gnu::always_inline]] static inline void Reply(Envelope* reply, bool last) {
+  Delivery& delivery = *this_thread.delivery;
   reply->flags = Envelope::kReply;
   if (reply->sender != nullptr) [[unlikely]]
     std::exchange(reply->sender, nullptr)->Release();
-  if (!IsAsk(*delivery)) {
-    reply->sender = this_thread.running()->Lend();
-    SendAsIs(delivery->sender, reply, /*may_block=*/false);
-    return;
-  }
   // An asker has no use for a sender, and naming one to another node costs.
-  delivery->answered = true;
-  delivery->sender->Deliver(Message(reply));
+  if (IsAsk(delivery)) return ReplyToAsker(delivery, reply, last);
+  reply->sender = this_thread.running()->Lend();
+  SendAsIs(delivery.sender, reply, /*may_block=*/false);
 }
+
+void SendEarlyReply(Envelope* reply) { Reply(reply, /*last=*/false); }
+void SendReply(Envelope* reply) { Reply(reply, /*last=*/true); }
 
 void SendStatus(absl::Status status) {
   if (status.ok()) {

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/src/cell.h"
 #include "core/src/runtime.h"
+#include "core/src/send.h"
 #include "troupe/core/check.h"
 #include "troupe/core/outcome.h"
 
@@ -19,31 +20,85 @@ constexpr int kYieldsBeforeSleep = 50;
 
 }  // namespace
 
+constinit const MessageType Resume::kType = {
+    .name = &NameOf<Resume>, .destroy = [](Envelope* resume) {
+      static_cast<Resume*>(resume)->completion->Release();
+    }};
+
 Completion* Completion::Start(AnyRef target, const MessageType* request,
                               Duration timeout) {
-  auto* completion = new Completion(std::move(target), request, timeout);
-  ActorSystem* system = completion->System();
-  if (system == nullptr || timeout == kForever) return completion;
-  Alarm& alarm = completion->alarm_;
-  alarm.owner = completion;
-  alarm.ring = [](RefCounted& self, bool expired) {
-    static_cast<Completion&>(self).Ring(expired);
-  };
-  Timers& timers = system->runtime().timers();
-  const bool set = request != nullptr
-                       ? timers.SetTimeout(alarm, timeout)
-                       : timers.Set(alarm, Deadline(timers.Now(), timeout));
-  if (!set && !completion->target_.recipient()->Finished())
-    completion->Ring(false);
+  Worker* worker = this_thread.worker;
+  const bool young = request != nullptr && timeout >= Timers::kLongTimeout &&
+                     timeout != kForever && worker != nullptr &&
+                     worker->young_ask() == nullptr;
+  auto* completion = new Completion(std::move(target), request, timeout, young);
+  if (young) {
+    worker->set_young_ask(completion);
+  } else if (timeout != kForever && completion->SetAlarm()) {
+    completion->alarm_state_.store(AlarmState::kSet, std::memory_order_relaxed);
+  }
   return completion;
 }
 
-Completion::~Completion() {
+[[gnu::flatten]] AnyFuture Ask(Recipient* target, Envelope* envelope,
+                               Duration timeout) {
+  Completion* completion =
+      Completion::Start(RetainCheaply(target), envelope->type, timeout);
+  if (envelope->sender != nullptr) [[unlikely]]
+    envelope->sender->Release();
+  envelope->sender = completion;
+  SendAsIs(target, envelope, /*may_block=*/false);
+  return AnyFuture(completion);
+}
+
+[[gnu::noinline]] bool Completion::SetAlarm() {
+  ActorSystem* system = System();
+  if (system == nullptr) return false;
+  Alarm& alarm =
+      alarm_.emplace(Alarm{.ring =
+                               [](RefCounted& self, bool expired) {
+                                 static_cast<Completion&>(self).Ring(expired);
+                               },
+                           .owner = this});
+  Timers& timers = system->runtime().timers();
+  const bool set = request_ != nullptr
+                       ? timers.SetTimeout(alarm, timeout())
+                       : timers.Set(alarm, Deadline(timers.Now(), timeout()));
+  if (!set && !target_.recipient()->Finished()) Ring(false);
+  return set;
+}
+
+void Completion::SetAlarmLate() {
+  if (!Finished() && SetAlarm() &&
+      alarm_state_.exchange(AlarmState::kSet) == AlarmState::kCancelled) {
+    alarm_->wheel->Cancel(*alarm_);
+  }
+  Release();
+}
+
+inline void Completion::CancelAlarm() {
+  AlarmState state = alarm_state_.load(std::memory_order_acquire);
+  if (state == AlarmState::kPutOff) {
+    Worker* worker = this_thread.worker;
+    if (worker != nullptr && worker->young_ask() == this &&
+        worker->TakeYoungAsk() != nullptr) {
+      ++held_;
+      return;
+    }
+    state = alarm_state_.exchange(AlarmState::kCancelled);
+  }
+  if (state == AlarmState::kSet) alarm_->wheel->Cancel(*alarm_);
+}
+
+[[gnu::always_inline]] inline Completion::~Completion() {
   Envelope* result = slot_.load(std::memory_order_relaxed);
   if (IsResult(result) && result != Taken() && result != Abandoned()) {
     Message unread(result);
   }
-  if (cell_ != nullptr) ReleaseLater(cell_);
+  if (cell_ != nullptr &&
+      (cell_ != this_thread.running() || !cell_->TakeBack()))
+    ReleaseLater(cell_);
+  if (target_) ReleaseLater(target_.Release());
 }
 
 ActorSystem* Completion::System() const {
@@ -52,8 +107,7 @@ ActorSystem* Completion::System() const {
 
 void Completion::Ring(bool expired) {
   if (expired && request_ == nullptr) {
-    Settle(Message::Of(Done{}));
-    return;
+    return End(Message::Of(Done{}));
   }
   absl::Status error = OutcomeUnknown(absl::StatusCode::kCancelled,
                                       "the actor system has shut down");
@@ -70,14 +124,16 @@ void Completion::Ring(bool expired) {
         absl::StrCat(target_.Path(), " did not answer ", request_->name(),
                      " within ", FormatDuration(timeout())));
   }
-  Settle(Message::Of(Failure{std::move(error)}));
+  End(Message::Of(Failure{std::move(error)}));
 }
 
 Receipt Completion::Deliver(Message result) {
-  Message late = Settle(std::move(result));
-  if (!late || slot_.load(std::memory_order_relaxed) == Abandoned()) {
+  return Settle(result) ? Receipt::Accepted() : RefuseLate(std::move(result));
+}
+
+[[gnu::noinline]] Receipt Completion::RefuseLate(Message late) {
+  if (slot_.load(std::memory_order_relaxed) == Abandoned())
     return Receipt::Accepted();
-  }
   ActorSystem* system = System();
   // A second error or acknowledgement tells nobody anything.
   if (system == nullptr || late.Is<Failure>() || late.Is<Done>())
@@ -88,19 +144,45 @@ Receipt Completion::Deliver(Message result) {
                                   "the ask has already ended");
 }
 
-Message Completion::Settle(Message result) {
+inline Envelope* Completion::Fill(Envelope* result) {
   Envelope* before = slot_.load(std::memory_order_relaxed);
-  do {
-    if (IsResult(before)) return result;
-  } while (!slot_.compare_exchange_weak(before, result.envelope(),
-                                        std::memory_order_acq_rel,
-                                        std::memory_order_relaxed));
-  result.Release();
-  if (before == Waiting()) {
-    cell_ != nullptr ? cell_->ResumeLater(RefPtr(this)) : RunCallback();
+  while (!IsResult(before) &&
+         !slot_.compare_exchange_weak(before, result, std::memory_order_acq_rel,
+                                      std::memory_order_relaxed)) {
   }
-  return Message();
+  return before;
 }
+
+bool Completion::Settle(Message& result) {
+  Envelope* const before = Fill(result.envelope());
+  if (IsResult(before)) return false;
+  result.Release();
+  if (before != Waiting()) return true;
+  if (cell_ != nullptr) {
+    Retain();
+    ResumeWaiter();
+  } else {
+    RunCallback();
+  }
+  return true;
+}
+
+void Completion::DeliverAndRelease(Envelope* result) {
+  Envelope* const before = Fill(result);
+  if (before == Waiting()) {
+    if (cell_ != nullptr) return ResumeWaiter();
+    RunCallback();
+  } else if (before != nullptr) {
+    RefuseLate(Message(result));
+  }
+  Release();
+}
+
+inline void Completion::ResumeWaiter() {
+  if (!cell_->TryWakeAs(this)) cell_->ResumeLater(*this);
+}
+
+void Completion::Run() { cell_->RunFrom(*this); }
 
 bool Completion::BeginWait() {
   Envelope* empty = nullptr;
@@ -114,23 +196,20 @@ Message Completion::Take() {
   return result;
 }
 
-void Completion::RunCallback() {
+[[gnu::noinline]] void Completion::RunCallback() {
   {
     CallbackScope scope;
-    std::exchange(callback_, nullptr)(Take());
+    std::exchange(*callback_, nullptr)(Take());
   }
   Abandon();
 }
 
 void Completion::Abandon() {
   continuation_ = nullptr;
-  if (alarm_.wheel != nullptr) alarm_.wheel->Cancel(alarm_);
+  CancelAlarm();
   // Whoever keeps the sender, such as a table of remote asks, must see it end.
-  Envelope* before = slot_.load(std::memory_order_relaxed);
-  while (!IsResult(before) &&
-         !slot_.compare_exchange_weak(before, Abandoned())) {
-  }
-  Release();
+  Fill(Abandoned());
+  Release(held_);
 }
 
 void AnyFuture::Abandon() { completion_->Abandon(); }
@@ -140,17 +219,27 @@ bool AnyFuture::Ready() const {
   return completion_->Finished();
 }
 
-Message AnyFuture::Take() { return completion_->Take(); }
+[[gnu::flatten]] Message AnyFuture::Take() {
+  Completion* completion = std::exchange(completion_, nullptr);
+  Message result = completion->Take();
+  completion->Abandon();
+  return result;
+}
 
 bool AnyFuture::Suspend(std::coroutine_handle<> continuation) {
   Cell* cell = this_thread.running();
   TROUPE_CHECK(cell != nullptr && "co_await works only in an actor: use Wait");
   // A handler that never had to suspend would never meet a closed gate.
-  if (Ready() && cell->GateOpen()) return false;
-  completion_->cell_ = cell->Lend();
-  completion_->activation_ = cell->running_activation();
-  completion_->continuation_ = continuation;
-  if (!completion_->BeginWait()) cell->ResumeLater(RefPtr(completion_));
+  if (Ready() && cell->GateOpen()) [[unlikely]]
+    return false;
+  Completion& completion = *completion_;
+  completion.activation_ = cell->running_activation();
+  completion.continuation_ = continuation;
+  completion.cell_ = cell->Lend();
+  if (!completion.BeginWait()) [[unlikely]] {
+    completion.Retain();
+    cell->ResumeLater(completion);
+  }
   return true;
 }
 
@@ -175,6 +264,7 @@ void AnyFuture::PipeTo(const AnyRef& receiver, bool as_reply) {
 }
 
 Message AnyFuture::Wait() {
+  if (Worker* worker = this_thread.worker) worker->SetYoungAsksAlarm();
   ActorSystem* system = Ready() ? nullptr : completion_->System();
   Runtime* runtime =
       system != nullptr ? &system->runtime() : this_thread.manual;

@@ -45,6 +45,14 @@ class Mailbox {
     return previous == nullptr;
   }
 
+  // Like Push with no message, but only if the actor is idle.
+  bool TryClaim() {
+    QueueLink* idle = nullptr;
+    return back_.last.load(std::memory_order_relaxed) == idle &&
+           back_.last.compare_exchange_strong(idle, &front_.stub,
+                                              std::memory_order_acq_rel);
+  }
+
   // Null does not prove it empty: a sender between its exchange and its link
   // hides all that follows.
   Envelope* Pop() {

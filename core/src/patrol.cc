@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "core/src/cell.h"
+#include "core/src/completion.h"
 #include "core/src/dispatcher.h"
 
 namespace troupe::internal {
@@ -24,6 +25,10 @@ constexpr milliseconds kLogAfter(1000);
 
 bool Patrol::Visit(Dispatcher& dispatcher, Instant now) {
   if (dispatcher.awake_ == 0) return false;
+  for (size_t i = 0; i < dispatcher.worker_count(); ++i) {
+    if (Completion* ask = dispatcher.worker(i).TakeYoungAsk())
+      ask->SetAlarmLate();
+  }
   std::vector<std::string> culprits;
   std::unique_lock lock(dispatcher.mutex_);
   if (dispatcher.stopping_) return false;

@@ -7,6 +7,8 @@
 #include <thread>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
+
 namespace troupe::internal {
 
 // A value that many threads read without waiting, and one thread at a time
@@ -18,27 +20,13 @@ namespace troupe::internal {
 template <class T>
 class Published {
  public:
-  class Reading {
-   public:
-    explicit Reading(Published& published)
-        : published_(published),
-          entry_(
-              published.entered_.fetch_add(kStep, std::memory_order_acquire)) {}
-    ~Reading() {
-      published_.left_[entry_ % 2].fetch_add(kStep, std::memory_order_release);
-    }
-    Reading(const Reading&) = delete;
-    Reading& operator=(const Reading&) = delete;
-
-    const T& operator*() const { return published_.sides_[entry_ % 2]; }
-    const T* operator->() const { return &**this; }
-    // How many readings began before this one.
-    uint64_t number() const { return entry_ / kStep; }
-
-   private:
-    Published& published_;
-    const uint64_t entry_;
-  };
+  // Gives `read` the value, and how many readings began before this one.
+  template <class Function>
+  [[gnu::always_inline]] auto Read(Function read) {
+    const uint64_t entry = entered_.fetch_add(kStep, std::memory_order_acquire);
+    // A branch, so that loads from the side need not wait for the addition.
+    return entry % 2 == 0 ? ReadSide<0>(read, entry) : ReadSide<1>(read, entry);
+  }
 
   // Returns once nobody reads the old value. Not to be called while reading.
   void Replace(T value) {
@@ -54,6 +42,14 @@ class Published {
 
  private:
   static constexpr uint64_t kStep = 2;
+
+  template <int side, class Function>
+  [[gnu::always_inline]] auto ReadSide(Function& read, uint64_t entry) {
+    const absl::Cleanup leave = [this] {
+      left_[side].fetch_add(kStep, std::memory_order_release);
+    };
+    return read(std::as_const(sides_[side]), entry / kStep);
+  }
 
   std::atomic<uint64_t> entered_ = 0;  // Its lowest bit is the current side.
   std::array<std::atomic<uint64_t>, 2> left_ = {};

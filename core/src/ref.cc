@@ -5,24 +5,10 @@
 #include "absl/hash/hash.h"
 #include "core/src/cell.h"
 #include "core/src/completion.h"
-#include "core/src/send.h"
 #include "troupe/core/outcome.h"
 #include "troupe/core/system.h"
 
 namespace troupe {
-namespace internal {
-
-AnyFuture Ask(Recipient* target, Envelope* envelope, Duration timeout) {
-  Completion* completion =
-      Completion::Start(AnyRef(RefPtr(target)), envelope->type, timeout);
-  if (envelope->sender != nullptr) [[unlikely]]
-    envelope->sender->Release();
-  envelope->sender = completion;
-  SendAsIs(target, envelope, /*may_block=*/false);
-  return AnyFuture(completion);
-}
-
-}  // namespace internal
 
 void Recipient::OnTerminated(const AnyRef& actor) {
   Deliver(Message::Of(Terminated{actor}));

@@ -28,7 +28,13 @@ uint64_t ScoreOf(const Routee& routee) {
 
 RouteeTable::RouteeTable(std::vector<Routee> routees,
                          const RouterOptions& options)
-    : routees_(std::move(routees)) {
+    : size_(routees.size()), routees_(std::move(routees)) {
+  if (empty()) return;
+  reciprocal_ = std::numeric_limits<uint64_t>::max() / size_ + 1;
+  if (std::ranges::all_of(routees_, &Routee::is_child)) {
+    for (const Routee& routee : routees_)
+      children_.push_back(&Cell::Of(routee.ref));
+  }
   if (options.strategy != Routing::kConsistentHash) return;
   // Points depend only on paths, so routers with the same routees agree.
   ring_.reserve(routees_.size() * options.virtual_nodes);
@@ -56,7 +62,7 @@ const Routee& RouteeTable::ForKey(std::string_view key) const {
 const Routee& RouteeTable::LeastLoaded(uint32_t turn) const {
   const Routee* best = nullptr;
   uint64_t lowest = std::numeric_limits<uint64_t>::max();
-  size_t index = turn % routees_.size();
+  size_t index = IndexOf(turn);
   for (size_t left = routees_.size(); left > 0 && lowest > 0; --left) {
     const Routee& routee = routees_[index];
     if (const uint64_t score = ScoreOf(routee); score < lowest) {

@@ -10,6 +10,8 @@
 
 namespace troupe::internal {
 
+class Cell;
+
 struct Routee {
   AnyRef ref;
   bool is_child = false;
@@ -33,12 +35,13 @@ class RouteeTable {
   RouteeTable(std::vector<Routee> routees, const RouterOptions& options);
 
   bool empty() const { return routees_.empty(); }
+  bool only_children() const { return !children_.empty(); }
   std::vector<AnyRef> Targets() const;
 
   // These need a table that is not empty.
-  const Routee& InTurn(uint32_t turn) const {
-    return routees_[turn % static_cast<uint32_t>(routees_.size())];
-  }
+  const Routee& InTurn(uint32_t turn) const { return routees_[IndexOf(turn)]; }
+  // A shorter way, for a table with only children.
+  Cell& ChildInTurn(uint32_t turn) const { return *children_[IndexOf(turn)]; }
   const Routee& ForKey(std::string_view key) const;
   // Ties are broken in turn.
   const Routee& LeastLoaded(uint32_t turn) const;
@@ -49,6 +52,14 @@ class RouteeTable {
     size_t routee;
   };
 
+  // `turn % size_`, by the fraction's digits: a division takes twice as long.
+  size_t IndexOf(uint32_t turn) const {
+    return static_cast<__uint128_t>(reciprocal_ * turn) * size_ >> 64;
+  }
+
+  uint64_t size_ = 0;
+  uint64_t reciprocal_ = 0;  // 2^64 / size_, rounded up.
+  std::vector<Cell*> children_;
   std::vector<Routee> routees_;
   std::vector<Point> ring_;  // Sorted. Only for kConsistentHash.
 };

@@ -5,7 +5,6 @@
 #include <thread>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "core/src/cell.h"
 #include "core/src/fan_out.h"
 #include "core/src/random.h"
@@ -13,41 +12,41 @@
 namespace troupe::internal {
 namespace {
 
-// Ends the recursion of a group that is among its own routees.
-constexpr int kMostNestedRouters = 8;
-constinit thread_local int nested_routers = 0;
+constexpr char kTooDeep[] =
+    "it has passed through too many routers: is one its own routee?";
 
-struct Nesting {
-  Nesting() { ++nested_routers; }
-  ~Nesting() { --nested_routers; }
+// Ends the recursion of a group that is among its own routees.
+class Nesting {
+ public:
+  Nesting() { ++depth_; }
+  ~Nesting() { --depth_; }
+
+  bool TooDeep() const { return depth_ > kDeepest; }
+
+ private:
+  static constexpr int kDeepest = 8;
+  static constinit inline thread_local int depth_ = 0;
 };
 
 }  // namespace
 
 Receipt Router::Route(Envelope* envelope) {
-  const Nesting nesting;
-  if (envelope->type->builtin || nested_routers > kMostNestedRouters ||
-      state_.load(std::memory_order_acquire) != State::kOpen) [[unlikely]] {
-    return RouteUnusual(Message(envelope));
+  if (!plain_round_robin_ || envelope->type->builtin ||
+      state_.load(std::memory_order_acquire) != State::kOpen) {
+    return RouteAny(envelope);
   }
-  if (options_.strategy != Routing::kRoundRobin || options_.resizer)
-    return Choose(Message(envelope), nullptr);
-  const Reading table(table_);
-  if (table->empty()) [[unlikely]]
-    return Unroutable(Message(envelope));
-  return SendTo(table->InTurn(table.number() -
-                              skipped_turns_.load(std::memory_order_relaxed)),
-                Message(envelope));
+  return table_.Read([&](const RouteeTable& table,
+                         uint64_t reading) __attribute__((always_inline)) {
+    const uint32_t turn = TurnOf(reading);
+    return table.only_children() ? table.ChildInTurn(turn).Accept(envelope)
+                                 : ChooseFrom(table, turn, envelope, nullptr);
+  });
 }
 
-Receipt Router::RouteUnusual(Message message) {
+Receipt Router::RouteAny(Envelope* envelope) {
+  Message message(envelope);
   while (state_.load(std::memory_order_acquire) == State::kStarting)
     std::this_thread::yield();
-  if (nested_routers > kMostNestedRouters) {
-    return RefuseAt(*cell_, std::move(message), DeadLetterReason::kInvalid,
-                    absl::StrCat("it has passed through ", kMostNestedRouters,
-                                 " routers: is one its own routee?"));
-  }
   if (state_ == State::kClosed) return Unroutable(std::move(message));
   if (!message.type().builtin) return Choose(std::move(message), nullptr);
   if (Routed* routed = message.As<Routed>()) {
@@ -67,36 +66,46 @@ Receipt Router::RouteUnusual(Message message) {
 }
 
 Receipt Router::Choose(Message message, const std::string* key) {
-  const Reading table(table_);
-  const uint32_t turn =
-      table.number() - skipped_turns_.load(std::memory_order_relaxed);
+  return table_.Read([&](const RouteeTable& table, uint64_t reading) {
+    return ChooseFrom(table, TurnOf(reading), message.Release(), key);
+  });
+}
+
+Receipt Router::ChooseFrom(const RouteeTable& table, uint32_t turn,
+                           Envelope* envelope, const std::string* key) {
+  Message message(envelope);
+  const Nesting nesting;
+  if (nesting.TooDeep())
+    return RefuseAt(*cell_, std::move(message), DeadLetterReason::kInvalid,
+                    kTooDeep);
+
   if (options_.resizer &&
-      (table->empty() ||
+      (table.empty() ||
        (turn + 1) % options_.resizer->messages_per_resize == 0)) {
     RequestReview();
   }
-  if (table->empty()) return Unroutable(std::move(message));
+  if (table.empty()) return Unroutable(std::move(message));
   switch (options_.strategy) {
     case Routing::kNone:
     case Routing::kRoundRobin:
-      return SendTo(table->InTurn(turn), std::move(message));
+      return SendTo(table.InTurn(turn), std::move(message));
     case Routing::kRandom:
-      return SendTo(table->InTurn(ThreadRandom()()), std::move(message));
+      return SendTo(table.InTurn(ThreadRandom()()), std::move(message));
     case Routing::kSmallestMailbox:
-      return SendTo(table->LeastLoaded(turn), std::move(message));
+      return SendTo(table.LeastLoaded(turn), std::move(message));
     case Routing::kBalancing:
       return shared_->Push(std::move(message));
     case Routing::kConsistentHash:
-      return SendByKey(*table, std::move(message), key);
+      return SendByKey(table, std::move(message), key);
     case Routing::kBroadcast:
-      return SendToAll(*cell_, table->Targets(), std::move(message));
+      return SendToAll(*cell_, table.Targets(), std::move(message));
     case Routing::kScatterGather:
-      return AskInTurn(*cell_, table->Targets(), std::move(message),
+      return AskInTurn(*cell_, table.Targets(), std::move(message),
                        options_.within, Duration::zero());
     case Routing::kTailChopping:
       break;
   }
-  std::vector<AnyRef> targets = table->Targets();
+  std::vector<AnyRef> targets = table.Targets();
   std::ranges::shuffle(targets, ThreadRandom());
   return AskInTurn(*cell_, std::move(targets), std::move(message),
                    options_.within, options_.interval);
@@ -132,12 +141,13 @@ Receipt Router::SendByKey(const RouteeTable& table, Message message,
 
 Receipt Router::SendToEach(Message message) {
   // A pill in a routee's own mailbox would overtake the shared one.
-  if (shared_ && message.Is<PoisonPill>())
-    return RouteUnusual(std::move(message));
-  const Reading table(table_);
-  skipped_turns_.fetch_add(1, std::memory_order_relaxed);
-  if (table->empty()) return Unroutable(std::move(message));
-  return SendToAll(*cell_, table->Targets(), std::move(message));
+  if (shared_ && message.Is<PoisonPill>()) return RouteAny(message.Release());
+  return table_.Read([&](const RouteeTable& table, uint64_t) {
+    skipped_turns_.fetch_add(1, std::memory_order_relaxed);
+    return table.empty()
+               ? Unroutable(std::move(message))
+               : SendToAll(*cell_, table.Targets(), std::move(message));
+  });
 }
 
 Receipt Router::Unroutable(Message message) {

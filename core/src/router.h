@@ -44,7 +44,6 @@ class Router {
 
  private:
   class Manager;
-  using Reading = Published<RouteeTable>::Reading;
 
   // For the router's own actor.
   struct Review {};  // Resize, or resolve the paths again.
@@ -55,8 +54,13 @@ class Router {
   enum class State : uint8_t { kStarting, kOpen, kClosed };
 
   // router.cc
-  Receipt RouteUnusual(Message message);
+  uint32_t TurnOf(uint64_t reading) const {
+    return reading - skipped_turns_.load(std::memory_order_relaxed);
+  }
+  Receipt RouteAny(Envelope* envelope);
   Receipt Choose(Message message, const std::string* key);
+  Receipt ChooseFrom(const RouteeTable& table, uint32_t turn,
+                     Envelope* envelope, const std::string* key);
   Receipt SendTo(const Routee& routee, Message message);
   Receipt SendByKey(const RouteeTable& table, Message message,
                     const std::string* key);
@@ -78,6 +82,8 @@ class Router {
   const RouterOptions options_;
   const Props routee_props_;
   const MailboxOptions shared_options_;
+  const bool plain_round_robin_ =
+      options_.strategy == Routing::kRoundRobin && !options_.resizer;
   Cell* cell_ = nullptr;
   std::optional<SharedMailbox> shared_;
 

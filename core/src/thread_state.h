@@ -31,7 +31,7 @@ struct ThreadState {
   }
 };
 
-extern constinit thread_local ThreadState this_thread;
+inline constinit thread_local ThreadState this_thread;
 
 // Runs a callback as no actor, whichever actor's send set it off.
 class CallbackScope {

@@ -52,7 +52,7 @@ bool Timers::Set(Alarm& alarm, Instant deadline) {
 }
 
 bool Timers::SetTimeout(Alarm& alarm, Duration timeout) {
-  if (!patrol_ || timeout < std::chrono::seconds(1)) {
+  if (!patrol_ || timeout < kLongTimeout) {
     return Set(alarm, Deadline(Now(), timeout));
   }
   timespec coarse;

@@ -25,6 +25,8 @@ class Timers {
   // and there is no thread.
   explicit Timers(std::function<bool(Instant)> patrol);
 
+  static constexpr Duration kLongTimeout = std::chrono::seconds(1);
+
   Instant Now() const;
 
   // False once stopped.

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <utility>
 
+#include "core/src/completion.h"
 #include "core/src/dispatcher.h"
 
 namespace troupe::internal {
@@ -28,14 +29,22 @@ constexpr microseconds kPatience(8);
 
 }  // namespace
 
-constinit thread_local ThreadState this_thread;
-
 void Worker::RunLater(Runnable* work, bool is_new) {
   queue_.Push(work, is_new);
   // A lone item is this worker's own next job. If it is stuck, the patrol acts.
   if (queue_.size() > 1 || next_.load(std::memory_order_relaxed) != nullptr) {
     dispatcher_.OfferWork();
   }
+}
+
+void Worker::SetYoungAsksAlarm() {
+  // Failing to set it runs a callback, which may ask again.
+  while (Completion* ask = TakeYoungAsk()) ask->SetAlarmLate();
+}
+
+bool Worker::Sleep() {
+  SetYoungAsksAlarm();
+  return dispatcher_.Sleep(*this);
 }
 
 void Worker::Main() {
@@ -61,7 +70,7 @@ Runnable* Worker::PickFairly() {
   streak_ = 0;
   if (patrols() > 0 || ++picks_ % kOutsideInterval == 0) {
     patrols_.store(0, std::memory_order_relaxed);
-    if (dispatcher_.Overstaffed() && !dispatcher_.Sleep(*this)) return nullptr;
+    if (dispatcher_.Overstaffed() && !Sleep()) return nullptr;
     dispatcher_.injected_.GiveHalf(queue_);
     if (dispatcher_.has_poller()) {
       const Instant now = steady_clock::now();
@@ -73,7 +82,7 @@ Runnable* Worker::PickFairly() {
   if (Runnable* work = searching_ ? nullptr : TakeQueued()) return work;
   while (true) {
     if (Runnable* work = Search()) return work;
-    if (!dispatcher_.Sleep(*this)) return nullptr;
+    if (!Sleep()) return nullptr;
   }
 }
 

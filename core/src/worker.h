@@ -13,6 +13,7 @@
 
 namespace troupe::internal {
 
+class Completion;
 class Dispatcher;
 
 // One thread of a dispatcher. It outlives that thread, and may get another.
@@ -34,6 +35,21 @@ class alignas(64) Worker {
   }
   void RunLater(Runnable* work, bool is_new);
 
+  // An ask that has no alarm yet, with a reference: see Completion. Only its
+  // own thread sets one, and the patrol may take it.
+  Completion* young_ask() const {
+    return young_ask_.load(std::memory_order_relaxed);
+  }
+  void set_young_ask(Completion* ask) {
+    young_ask_.store(ask, std::memory_order_release);
+  }
+  Completion* TakeYoungAsk() {
+    return young_ask() == nullptr
+               ? nullptr
+               : young_ask_.exchange(nullptr, std::memory_order_acquire);
+  }
+  void SetYoungAsksAlarm();
+
   // How many patrols have passed since this turn began.
   int patrols() const { return patrols_.load(std::memory_order_relaxed); }
 
@@ -50,6 +66,7 @@ class alignas(64) Worker {
                : next_.exchange(nullptr, std::memory_order_acq_rel);
   }
   Runnable* TakeQueued();
+  bool Sleep();
   Runnable* Search();
   Runnable* Steal(bool impatient);
   bool HasWork() const {
@@ -59,6 +76,7 @@ class alignas(64) Worker {
 
   Dispatcher& dispatcher_;
   std::atomic<Runnable*> next_ = nullptr;
+  std::atomic<Completion*> young_ask_ = nullptr;
   // Counts turns, so that others can see it stuck in one.
   std::atomic<uint64_t> turns_ = 0;
   std::atomic<int> patrols_ = 0;

@@ -95,6 +95,27 @@ TEST(DispatcherTest, ActorsThatNeverRestStarveNobody) {
     EXPECT_EQ(Await(system.Spawn<Puppet>().Ask(Get{}, kPatience)), 0);
 }
 
+TEST(DispatcherTest, AskFromAWorkerTimesOutWhateverThatWorkerDoesNext) {
+  std::latch ended(2);
+  TestSystem system({}, Clock::kReal);
+  const Probe silent(system);
+  const auto ask = [&] {
+    silent.ref().Ask(1, 1s).Then([&, start = system.Now()](auto reply) {
+      EXPECT_TRUE(absl::IsDeadlineExceeded(reply.status()));
+      EXPECT_GE(system.Now() - start, 1s);
+      ended.count_down();
+    });
+  };
+  system.Spawn<Puppet>({.dispatcher = kPinned}).Tell(Do{[&](Puppet&) {
+    ask();
+  }});
+  Await(system.Spawn<Puppet>().Ask(Do{[&](Puppet&) {
+                                     ask();
+                                     ended.wait();
+                                   }},
+                                   kPatience));
+}
+
 TEST(DispatcherTest, StopWaitsForBlockingWork) {
   std::latch started(1);
   std::latch release(1);

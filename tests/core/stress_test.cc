@@ -94,7 +94,7 @@ class Racer : public Actor {
   Task<> On(Step step) {
     std::mt19937_64 random(step.dice);
     const AnyRef other = world_.Pick(random());
-    switch (random() % 12) {
+    switch (random() % 14) {
       case 0:
         throw std::runtime_error("planned");
       case 1:
@@ -127,6 +127,16 @@ class Racer : public Actor {
         break;
       case 10:
         random() % 2 ? Stash(Step{random()}) : UnstashAll();
+        break;
+      case 11:
+        for (const auto child = Spawn<Racer>(kAnonymous, &world_);
+             random() % 8 > 0;)
+          static_cast<void>(co_await child.Ask(Get{}));
+        break;
+      case 12:
+        ++world_.open_asks;
+        other.Ask(Get{}).Then([&world = world_](auto) { --world.open_asks; });
+        static_cast<void>(other.Ask(Get{}));
         break;
       default:
         Forward(other, Get{});
