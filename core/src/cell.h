@@ -5,6 +5,7 @@
 #include <coroutine>
 #include <cstdint>
 #include <exception>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -57,6 +58,13 @@ struct Command {
 
 // SendReply, for a handler that goes on.
 void SendEarlyReply(Envelope* reply);
+
+// A failure, as actors on different threads share it. ThreadSanitizer cannot see
+// the count inside an exception_ptr, and would report its release as a race.
+using Cause = std::shared_ptr<const std::exception_ptr>;
+inline Cause Share(std::exception_ptr exception) {
+  return std::make_shared<const std::exception_ptr>(std::move(exception));
+}
 
 // The text of any exception.
 std::string Describe(const std::exception_ptr& cause);
@@ -139,7 +147,7 @@ class Cell final : public Recipient, public Runnable {
   // Runs `command` in its turn among the mail.
   void Post(absl::AnyInvocable<void(Cell&)> command, bool timely = false);
   // Does what its supervisor has decided. `delay` is for a restart.
-  void Apply(Directive directive, std::exception_ptr cause, Duration delay);
+  void Apply(Directive directive, const Cause& cause, Duration delay);
   // Takes over a reference, as RunFrom does.
   void ResumeLater(Completion& completion);
   // If it is idle and alive, schedules `turn`, which is to call RunFrom.
@@ -295,10 +303,10 @@ class Cell final : public Recipient, public Runnable {
   void Construct();
   void EndInstance(bool restarting);
   void Finish();
-  void Fail(std::exception_ptr cause);
-  void Supervise(Cell& child, const std::exception_ptr& cause);
-  void Restart(std::exception_ptr cause, Duration delay);
-  void ResumeAfterFailure(const std::exception_ptr& cause);
+  void Fail(Cause cause);
+  void Supervise(Cell& child, const Cause& cause);
+  void Restart(Cause cause, Duration delay);
+  void ResumeAfterFailure(const Cause& cause);
   void Enter(Phase phase) {
     phase_ = phase;
     unusual_ = true;

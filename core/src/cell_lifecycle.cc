@@ -100,15 +100,14 @@ void Cell::Advance() {
 void Cell::Construct() {
   phase_ = Phase::kRunning;
   CellExtras* more = extras_if_any();
-  const std::exception_ptr cause =
-      more != nullptr ? std::exchange(more->cause, nullptr) : nullptr;
+  const Cause cause = more != nullptr ? std::exchange(more->cause, nullptr) : nullptr;
   const std::vector<AnyRef> survivors =
       cause ? Children() : std::vector<AnyRef>();
   try {
     constructing = this;
     actor_ = factory_->Make();
     if (!cause) return actor_->PreStart();
-    WithException(cause, [this](const std::exception& exception) {
+    WithException(*cause, [this](const std::exception& exception) {
       actor_->PostRestart(exception);
     });
   } catch (...) {
@@ -116,8 +115,7 @@ void Cell::Construct() {
     const std::exception_ptr error = std::current_exception();
     // An instance that did not start is neither resumed nor given PostStop.
     started_ = false;
-    return Fail(std::make_exception_ptr(
-        StartError("it could not start: " + Describe(error))));
+    return Fail(Share(std::make_exception_ptr(StartError("it could not start: " + Describe(error)))));
   }
   for (const AnyRef& child : survivors)
     Of(child).Apply(Directive::kRestart, cause, Duration::zero());
@@ -131,7 +129,7 @@ void Cell::EndInstance(bool restarting) {
     if (!started) {
       StopChildren();
     } else if (restarting) {
-      WithException(extras().cause, [this](const std::exception& cause) {
+      WithException(*extras().cause, [this](const std::exception& cause) {
         actor_->PreRestart(cause);
       });
     } else {
@@ -178,7 +176,7 @@ void Cell::Finish() {
     more->parked = {};
     more->backoff.Cancel();
     more->backoff = {};
-    more->cause = nullptr;
+    more->cause = more->last_failure = nullptr;
     if (options().dispatcher == kPinned) runtime().ReturnPinned(dispatcher_);
   }
   const uint32_t own_references = stock_ + 1;
@@ -189,21 +187,22 @@ void Cell::Finish() {
 
 void Cell::StopItself() {
   if (options().restart_on_stop)
-    return Fail(std::make_exception_ptr(StoppedItself()));
+    return Fail(Share(std::make_exception_ptr(StoppedItself())));
   StopForGood();
 }
 
-void Cell::Fail(std::exception_ptr cause) {
-  runtime().log().Write(LogLevel::kError, Path(), "failed: " + Describe(cause));
+void Cell::Fail(Cause cause) {
+  runtime().log().Write(LogLevel::kError, Path(), "failed: " + Describe(*cause));
   // In any other phase its fate is already settled, or being decided.
   if (phase_ != Phase::kRunning) return;
   Enter(Phase::kFailed);
+  extras().last_failure = cause;
   parent_->Signal([child = self(), cause = std::move(cause)](Cell& parent) {
     parent.Supervise(Of(child), cause);
   });
 }
 
-void Cell::Supervise(Cell& child, const std::exception_ptr& cause) {
+void Cell::Supervise(Cell& child, const Cause& cause) {
   if (Ending()) return;
   static const Supervision* const kDefault = new Supervision;
   const Supervision* mine = extras().child_supervision.get();
@@ -214,7 +213,7 @@ void Cell::Supervise(Cell& child, const std::exception_ptr& cause) {
 
   Directive directive = Directive::kEscalate;
   try {
-    directive = WithException(cause, [&](const std::exception& exception) {
+    directive = WithException(*cause, [&](const std::exception& exception) {
       return Decide(supervision, exception);
     });
   } catch (...) {
@@ -245,11 +244,9 @@ void Cell::Supervise(Cell& child, const std::exception_ptr& cause) {
   }
 }
 
-void Cell::Apply(Directive directive, std::exception_ptr cause,
+void Cell::Apply(Directive directive, const Cause& cause,
                  Duration delay) {
-  if (!cause)
-    cause =
-        std::make_exception_ptr(std::runtime_error("its supervisor said so"));
+  
   switch (directive) {
     case Directive::kResume:
       return Signal([cause](Cell& self) { self.ResumeAfterFailure(cause); });
@@ -263,7 +260,7 @@ void Cell::Apply(Directive directive, std::exception_ptr cause,
   }
 }
 
-void Cell::Restart(std::exception_ptr cause, Duration delay) {
+void Cell::Restart(Cause cause, Duration delay) {
   if (phase_ != Phase::kRunning && phase_ != Phase::kFailed) return;
   Enter(Phase::kToRestart);
   CellExtras& more = extras();
@@ -275,7 +272,7 @@ void Cell::Restart(std::exception_ptr cause, Duration delay) {
   });
 }
 
-void Cell::ResumeAfterFailure(const std::exception_ptr& cause) {
+void Cell::ResumeAfterFailure(const Cause& cause) {
   if (phase_ != Phase::kFailed) return;
   if (!started_) return Restart(cause, Duration::zero());
   Enter(Phase::kRunning);

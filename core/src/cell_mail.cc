@@ -303,7 +303,11 @@ void Cell::Stash(Message message) {
     message.set_sender(AnyRef(RefPtr(delivery->sender)));
     delivery->stashed = delivery->passed_on = delivery->answered = true;
   }
-  stash.Push(std::move(message));
+  if (OverBudget(message, stash.size())) {
+    RefuseOverBudget(std::move(message), stash.size());
+  } else {
+    stash.Push(std::move(message));
+  }
 }
 
 void Cell::UnstashAll() {

@@ -195,8 +195,8 @@ void Cell::Unhandled(Message message) {
 
 void Cell::FailDelivery(Delivery& delivery) {
   const std::exception_ptr cause = std::current_exception();
-  Fail(cause);
-  FailAsk(delivery, absl::StatusCode::kInternal,
+  Fail(Share(cause));
+ FailAsk(delivery, absl::StatusCode::kInternal,
           absl::StrCat(Path(), " failed: ", Describe(cause)));
   delivery.answered = true;
 }

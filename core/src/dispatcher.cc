@@ -9,8 +9,6 @@
 namespace troupe::internal {
 namespace {
 
-// An idle thread ends after this, but for the one that waits in the poller.
-constexpr std::chrono::seconds kIdleLifetime(10);
 // Busy workers poll more often than this, unless their handlers are slow.
 constexpr std::chrono::microseconds kLongestPollGap(500);
 
@@ -105,8 +103,8 @@ bool Dispatcher::Sleep(Worker& worker) {
 
   sleepers_.push_back(&worker);
   const auto awake = [&] { return worker.state_ == Worker::State::kAwake; };
-  worker.wake_.wait_for(lock, kIdleLifetime,
-                        [&] { return awake() || stopping_; });
+  while (!worker.wake_.wait_for(lock, shape_.idle_lifetime, [&] { return awake() || stopping_; }) && keeps_threads_) {
+  }
   if (awake()) return true;
   std::erase(sleepers_, &worker);
   worker.state_ = Worker::State::kAbsent;

@@ -2,6 +2,7 @@
 #define TROUPE_CORE_SRC_DISPATCHER_H_
 
 #include <atomic>
+#include <chrono>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -28,6 +29,8 @@ class Dispatcher {
     int spares = 0;   // Further threads that may stand in for blocked ones.
     int throughput;
     bool meant_to_block = false;
+    // An idle thread ends after this, but for the one that waits in the poller.
+    Duration idle_lifetime = std::chrono::seconds(10);
   };
 
   Dispatcher(Runtime& runtime, Shape shape);
@@ -50,6 +53,9 @@ class Dispatcher {
   void QueueOverdue(Runnable* work) { overdue_.Push(work, false); }
 
   void SetPoller(Poller* poller);
+
+  // While it is set no thread ends, so a pinned actor keeps its thread-locals.
+  void KeepThreads(bool keep) { keeps_threads_ = keep; }
 
   // For a manual system. False if nothing was waiting.
   bool RunOne();
@@ -112,6 +118,7 @@ class Dispatcher {
   std::vector<std::unique_ptr<Worker>> workers_;
   std::atomic<size_t> worker_count_ = 0;
   std::atomic<Poller*> poller_ = nullptr;
+  std::atomic<bool> keeps_threads_ = false;
 
   alignas(64) std::atomic<int> searching_ = 0;
   std::atomic<int> awake_ = 0;  // Written under the mutex.

@@ -1,5 +1,6 @@
 #include "troupe/core/host.h"
 
+#include <stdexcept>
 #include <utility>
 
 #include "core/src/cell.h"
@@ -43,7 +44,8 @@ void Visit(const AnyRef& actor, absl::AnyInvocable<void(Actor&)> visit) {
 
 void ApplyDirective(const AnyRef& local_actor, Directive directive,
                     std::exception_ptr cause) {
-  Cell::Of(local_actor).Apply(directive, std::move(cause), Duration::zero());
+  if (!cause) cause = std::make_exception_ptr(std::runtime_error("its supervisor said so"));
+Cell::Of(local_actor).Apply(directive, internal::Share(std::move(cause)), Duration::zero());
 }
 
 void StopCurrentActor() { this_thread.running()->StopForGood(); }

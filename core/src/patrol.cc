@@ -75,7 +75,7 @@ bool Patrol::Visit(Dispatcher& dispatcher, Instant now) {
     if (path.empty()) continue;
     log_.Write(LogLevel::kWarning, path,
                "has held its thread for over 1s: move blocking calls to "
-               "RunBlocking, or give it a dispatcher of its own");
+               "RunBlocking, or pin it to a thread of its own");
   }
   return true;
 }

@@ -46,7 +46,7 @@ class Router {
   class Manager;
 
   // For the router's own actor.
-  struct Review {};  // Resize, or resolve the paths again.
+  struct Review {};  // Resize, resolve paths and publish.
   struct Drain {
     static constexpr bool kQuietDeadLetter = true;
   };
@@ -96,6 +96,7 @@ class Router {
   std::vector<Routee> routees_;
   size_t living_children_ = 0;
   size_t next_node_ = 0;
+  bool unpublished_ = false;
   bool draining_ = false;
 
   Published<RouteeTable> table_;

@@ -55,6 +55,7 @@ class Router::Manager : public Actor {
   explicit Manager(Router* router) : router_(*router) {}
 
   Routees On(GetRoutees) {
+ if (router_.unpublished_) router_.Publish();
     Routees all;
     for (const Routee& routee : router_.routees_)
       all.routees.push_back(routee.ref);
@@ -69,7 +70,10 @@ class Router::Manager : public Actor {
       return absl::FailedPreconditionError(
           "a balancing pool has only its own routees: use AdjustPoolSize");
     }
-    if (Has(add.routee)) return absl::OkStatus();
+    if (Has(add.routee)) {
+      if (router_.unpublished_) router_.Publish();
+      return absl::OkStatus();
+    }
     if (router_.routees_.size() == kMostRoutees) return TooMany();
     if (add.routee.recipient()->kind() == Recipient::Kind::kActor &&
         Cell::Of(add.routee).parent() == router_.cell_) {
@@ -77,7 +81,10 @@ class Router::Manager : public Actor {
     }
     Watch(add.routee);
     router_.routees_.push_back({.ref = add.routee});
-    router_.Publish();
+    router_.unpublished_ = true;
+    // A run of additions that nobody waits for rebuilds the table once.
+    const AnyRef sender = Sender();
+    sender && sender.recipient()->kind() == Recipient::Kind::kAsker ? router_.Publish() : router_.RequestReview();
     return absl::OkStatus();
   }
 
@@ -99,8 +106,8 @@ class Router::Manager : public Actor {
   void On(Review) {
     router_.review_requested_ = false;
     if (router_.draining_) return;
-    if (router_.options_.resizer) return router_.Resize();
-    if (router_.ResolvePaths()) router_.Publish();
+    if (router_.ResolvePaths() || router_.unpublished_) router_.Publish();
+    if (router_.options_.resizer) router_.Resize();
   }
 
   void On(Drain) {
@@ -261,7 +268,9 @@ bool Router::ResolvePaths() {
   return changed;
 }
 
-void Router::Publish() { table_.Replace(RouteeTable(routees_, options_)); }
+void Router::Publish() {
+ unpublished_ = false;
+ table_.Replace(RouteeTable(routees_, options_)); }
 
 void Router::Close() {
   state_ = State::kClosed;

@@ -9,6 +9,7 @@
 #include <set>
 #include <thread>
 
+#include "core/src/dispatcher.h"
 #include "core/src/machine.h"
 #include "tests/core/puppet.h"
 
@@ -38,6 +39,31 @@ TEST(DispatcherTest, NamedPoolsAndPinnedActorsHaveTheirOwnThreads) {
       TextOf(system.TrySpawn(Props::Of<Puppet>().With({.dispatcher = "oi"}))
                  .status()),
       HasSubstr("no dispatcher 'oi'; there are: pinned, io"));
+}
+
+TEST(DispatcherTest, IdleThreadEndsUnlessItIsKept) {
+  struct CountRuns final : Runnable {
+    void Run() override {
+      thread_local int runs = 0;
+      report.Tell(++runs);
+    }
+    AnyRef report;
+  };
+  TestSystem system({}, Clock::kReal);
+  Probe probe(system);
+  CountRuns count;
+  count.report = probe.ref();
+  internal::Dispatcher dispatcher(system.runtime(), {.parallelism = 1, .throughput = 1, .idle_lifetime = 1ms});
+  const auto runs_after_a_rest = [&] {
+    probe.ExpectNothing(10ms);
+    dispatcher.Queue(&count);
+    return probe.Expect<int>();
+  };
+  dispatcher.KeepThreads(true);
+  for (int runs : {1, 2, 3}) EXPECT_EQ(runs_after_a_rest(), runs);
+  dispatcher.KeepThreads(false);
+  for (int runs = 0; runs != 1;) ASSERT_LT(runs = runs_after_a_rest(), 1000);
+  dispatcher.Stop();
 }
 
 TEST(DispatcherTest, NamedPoolRunsAsManyAtOnceAsItsParallelism) {

@@ -97,6 +97,19 @@ TEST_F(OverloadTest, OverBudgetOnlyDeepQueuesRefuse) {
   EXPECT_TRUE(deep.Tell(std::string(1 << 20, 'x')));
 }
 
+TEST_F(OverloadTest, OverBudgetADeepStashRefusesAndTheActorStillHears) {
+  const AnyRef a = Start("a");
+  In(a, [](Puppet& self) {
+    self.Become([&self](std::string text) { self.Stash(std::move(text)); }, [](Get) { return 7; });
+  });
+  system_.runtime().memory().Sample(system_.Now());
+  for (int i = 0; i < 20; ++i) {
+    a.Tell(std::string(1 << 20, 'x'));
+    EXPECT_EQ(Await(a.Ask<int>(Get{})), 7);
+  }
+  EXPECT_EQ(system_.DeadLetters(DeadLetterReason::kOverflow), 4);
+}
+
 class Keeper final : public Host {
  public:
   explicit Keeper(std::shared_ptr<Gate> gate) : Host(std::move(gate)) {}

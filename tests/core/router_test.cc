@@ -273,6 +273,14 @@ TEST_F(RouterTest, EmptyGroupTakesRouteesAndDropsThoseThatStop) {
       absl::IsFailedPrecondition(AwaitError(group.Ask(AdjustPoolSize{1}))));
 }
 
+TEST_F(RouterTest, ThousandsOfAdditionsDoNotEachRebuildTheRing) {
+  const AnyRef group = Group({.strategy = Routing::kConsistentHash});
+  for (int i = 0; i < 2000; ++i) group.Tell(AddRoutee{Start(kAnonymous)});
+  system_.RunUntilIdle();
+  group.Tell(Broadcast{1});
+  EXPECT_EQ(Mail().size(), 2000);
+}
+
 TEST_F(RouterTest, AdjustsItsSizeAndARemovedRouteeFinishesItsMail) {
   const auto pool = Pool(Routing::kRoundRobin, 1);
   Await(pool.Ask(AdjustPoolSize{2}));
