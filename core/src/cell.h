@@ -59,8 +59,9 @@ struct Command {
 // SendReply, for a handler that goes on.
 void SendEarlyReply(Envelope* reply);
 
-// A failure, as actors on different threads share it. ThreadSanitizer cannot see
-// the count inside an exception_ptr, and would report its release as a race.
+// A failure, as actors on different threads share it. ThreadSanitizer cannot
+// see the count inside an exception_ptr, and would report its release as a
+// race.
 using Cause = std::shared_ptr<const std::exception_ptr>;
 inline Cause Share(std::exception_ptr exception) {
   return std::make_shared<const std::exception_ptr>(std::move(exception));

@@ -88,7 +88,7 @@ struct CellExtras {
   std::unique_ptr<Idleness> idleness;
 
   std::unique_ptr<Supervision> child_supervision;
-  Cause cause;  // Of the restart that is under way.
+  Cause cause;         // Of the restart that is under way.
   Cause last_failure;  // Outlasts the catch block that made it.
   Timer backoff;
   bool backing_off = false;

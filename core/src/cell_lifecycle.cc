@@ -100,7 +100,8 @@ void Cell::Advance() {
 void Cell::Construct() {
   phase_ = Phase::kRunning;
   CellExtras* more = extras_if_any();
-  const Cause cause = more != nullptr ? std::exchange(more->cause, nullptr) : nullptr;
+  const Cause cause =
+      more != nullptr ? std::exchange(more->cause, nullptr) : nullptr;
   const std::vector<AnyRef> survivors =
       cause ? Children() : std::vector<AnyRef>();
   try {
@@ -115,7 +116,8 @@ void Cell::Construct() {
     const std::exception_ptr error = std::current_exception();
     // An instance that did not start is neither resumed nor given PostStop.
     started_ = false;
-    return Fail(Share(std::make_exception_ptr(StartError("it could not start: " + Describe(error)))));
+    return Fail(Share(std::make_exception_ptr(
+        StartError("it could not start: " + Describe(error)))));
   }
   for (const AnyRef& child : survivors)
     Of(child).Apply(Directive::kRestart, cause, Duration::zero());
@@ -192,7 +194,8 @@ void Cell::StopItself() {
 }
 
 void Cell::Fail(Cause cause) {
-  runtime().log().Write(LogLevel::kError, Path(), "failed: " + Describe(*cause));
+  runtime().log().Write(LogLevel::kError, Path(),
+                        "failed: " + Describe(*cause));
   // In any other phase its fate is already settled, or being decided.
   if (phase_ != Phase::kRunning) return;
   Enter(Phase::kFailed);
@@ -244,9 +247,7 @@ void Cell::Supervise(Cell& child, const Cause& cause) {
   }
 }
 
-void Cell::Apply(Directive directive, const Cause& cause,
-                 Duration delay) {
-  
+void Cell::Apply(Directive directive, const Cause& cause, Duration delay) {
   switch (directive) {
     case Directive::kResume:
       return Signal([cause](Cell& self) { self.ResumeAfterFailure(cause); });

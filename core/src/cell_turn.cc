@@ -196,7 +196,7 @@ void Cell::Unhandled(Message message) {
 void Cell::FailDelivery(Delivery& delivery) {
   const std::exception_ptr cause = std::current_exception();
   Fail(Share(cause));
- FailAsk(delivery, absl::StatusCode::kInternal,
+  FailAsk(delivery, absl::StatusCode::kInternal,
           absl::StrCat(Path(), " failed: ", Describe(cause)));
   delivery.answered = true;
 }

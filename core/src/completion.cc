@@ -54,12 +54,11 @@ Completion* Completion::Start(AnyRef target, const MessageType* request,
 [[gnu::noinline]] bool Completion::SetAlarm() {
   ActorSystem* system = System();
   if (system == nullptr) return false;
-  Alarm& alarm =
-      alarm_.emplace(Alarm{.ring =
-                               [](RefCounted& self, bool expired) {
-                                 static_cast<Completion&>(self).Ring(expired);
-                               },
-                           .owner = this});
+  Alarm& alarm = alarm_.emplace();
+  alarm.owner = this;
+  alarm.ring = [](RefCounted& self, bool expired) {
+    static_cast<Completion&>(self).Ring(expired);
+  };
   Timers& timers = system->runtime().timers();
   const bool set = request_ != nullptr
                        ? timers.SetTimeout(alarm, timeout())

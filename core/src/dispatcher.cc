@@ -103,8 +103,10 @@ bool Dispatcher::Sleep(Worker& worker) {
 
   sleepers_.push_back(&worker);
   const auto awake = [&] { return worker.state_ == Worker::State::kAwake; };
-  while (!worker.wake_.wait_for(lock, shape_.idle_lifetime, [&] { return awake() || stopping_; }) && keeps_threads_) {
-  }
+  const auto roused = [&] { return awake() || stopping_; };
+  do {
+    worker.wake_.wait_for(lock, shape_.idle_lifetime, roused);
+  } while (!roused() && keeps_threads_);
   if (awake()) return true;
   std::erase(sleepers_, &worker);
   worker.state_ = Worker::State::kAbsent;

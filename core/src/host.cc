@@ -44,8 +44,11 @@ void Visit(const AnyRef& actor, absl::AnyInvocable<void(Actor&)> visit) {
 
 void ApplyDirective(const AnyRef& local_actor, Directive directive,
                     std::exception_ptr cause) {
-  if (!cause) cause = std::make_exception_ptr(std::runtime_error("its supervisor said so"));
-Cell::Of(local_actor).Apply(directive, internal::Share(std::move(cause)), Duration::zero());
+  if (!cause)
+    cause =
+        std::make_exception_ptr(std::runtime_error("its supervisor said so"));
+  Cell::Of(local_actor)
+      .Apply(directive, internal::Share(std::move(cause)), Duration::zero());
 }
 
 void StopCurrentActor() { this_thread.running()->StopForGood(); }

@@ -55,7 +55,7 @@ class Router::Manager : public Actor {
   explicit Manager(Router* router) : router_(*router) {}
 
   Routees On(GetRoutees) {
- if (router_.unpublished_) router_.Publish();
+    if (router_.unpublished_) router_.Publish();
     Routees all;
     for (const Routee& routee : router_.routees_)
       all.routees.push_back(routee.ref);
@@ -83,8 +83,7 @@ class Router::Manager : public Actor {
     router_.routees_.push_back({.ref = add.routee});
     router_.unpublished_ = true;
     // A run of additions that nobody waits for rebuilds the table once.
-    const AnyRef sender = Sender();
-    sender && sender.recipient()->kind() == Recipient::Kind::kAsker ? router_.Publish() : router_.RequestReview();
+    Asked() ? router_.Publish() : router_.RequestReview();
     return absl::OkStatus();
   }
 
@@ -138,6 +137,11 @@ class Router::Manager : public Actor {
 
   // The routees stay, and are restarted.
   void PreRestart(const std::exception&) override {}
+
+  bool Asked() {
+    const AnyRef sender = Sender();
+    return sender && sender.recipient()->kind() == Recipient::Kind::kAsker;
+  }
 
   bool Has(const AnyRef& actor) const {
     return std::ranges::count(router_.routees_, actor, &Routee::ref) > 0;
@@ -269,8 +273,9 @@ bool Router::ResolvePaths() {
 }
 
 void Router::Publish() {
- unpublished_ = false;
- table_.Replace(RouteeTable(routees_, options_)); }
+  unpublished_ = false;
+  table_.Replace(RouteeTable(routees_, options_));
+}
 
 void Router::Close() {
   state_ = State::kClosed;

@@ -125,11 +125,13 @@ absl::StatusOr<Dispatcher*> Runtime::TakeDispatcher(const std::string& name) {
   if (name == kPinned) {
     Lock lock(dispatchers_mutex_);
     if (free_pinned_.empty()) {
-      free_pinned_.push_back(AddDispatcher({.parallelism = 1, .throughput = kDefaultThroughput, .meant_to_block = true}));
+      free_pinned_.push_back(AddDispatcher({.parallelism = 1,
+                                            .throughput = kDefaultThroughput,
+                                            .meant_to_block = true}));
     }
     Dispatcher* dispatcher = free_pinned_.back();
     free_pinned_.pop_back();
- dispatcher->KeepThreads(true);
+    dispatcher->KeepThreads(true);
     return dispatcher;
   }
   const auto found = named_pools_.find(name);
@@ -144,7 +146,7 @@ absl::StatusOr<Dispatcher*> Runtime::TakeDispatcher(const std::string& name) {
 void Runtime::ReturnPinned(Dispatcher& dispatcher) {
   Lock lock(dispatchers_mutex_);
   dispatcher.KeepThreads(false);
- free_pinned_.push_back(&dispatcher);
+  free_pinned_.push_back(&dispatcher);
 }
 
 std::vector<Dispatcher*> Runtime::Dispatchers() {

@@ -1,4 +1,6 @@
 // Threads. A handler here blocks on a latch, so a stranded actor hangs a test.
+#include "core/src/dispatcher.h"
+
 #include <unistd.h>
 
 #include <atomic>
@@ -9,7 +11,6 @@
 #include <set>
 #include <thread>
 
-#include "core/src/dispatcher.h"
 #include "core/src/machine.h"
 #include "tests/core/puppet.h"
 
@@ -53,7 +54,9 @@ TEST(DispatcherTest, IdleThreadEndsUnlessItIsKept) {
   Probe probe(system);
   CountRuns count;
   count.report = probe.ref();
-  internal::Dispatcher dispatcher(system.runtime(), {.parallelism = 1, .throughput = 1, .idle_lifetime = 1ms});
+  internal::Dispatcher dispatcher(
+      system.runtime(),
+      {.parallelism = 1, .throughput = 1, .idle_lifetime = 1ms});
   const auto runs_after_a_rest = [&] {
     probe.ExpectNothing(10ms);
     dispatcher.Queue(&count);

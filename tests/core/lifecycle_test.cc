@@ -137,6 +137,23 @@ TEST_F(SupervisionTest, DeciderThatThrowsEscalates) {
   EXPECT_THAT(Hooks(), Contains("a pre-restart boom"));
 }
 
+template <size_t alignment>
+class alignas(alignment) Stillborn : public Actor {
+ public:
+  explicit Stillborn(AnyRef* child) {
+    *child = Spawn<Puppet>();
+    throw std::runtime_error("no database");
+  }
+};
+
+TEST_F(SupervisionTest, ConstructorThatThrowsLeavesNothingBehind) {
+  AnyRef first;
+  AnyRef second;
+  probe_.ExpectTerminated(system_.Spawn<Stillborn<8>>("a", &first));
+  probe_.ExpectTerminated(system_.Spawn<Stillborn<64>>("b", &second));
+  EXPECT_TRUE(first.recipient()->Finished() && second.recipient()->Finished());
+}
+
 class Mourner : public Actor {
  public:
   explicit Mourner(const AnyRef& actor) { Watch(actor); }

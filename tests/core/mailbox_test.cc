@@ -100,7 +100,8 @@ TEST_F(OverloadTest, OverBudgetOnlyDeepQueuesRefuse) {
 TEST_F(OverloadTest, OverBudgetADeepStashRefusesAndTheActorStillHears) {
   const AnyRef a = Start("a");
   In(a, [](Puppet& self) {
-    self.Become([&self](std::string text) { self.Stash(std::move(text)); }, [](Get) { return 7; });
+    self.Become([&self](std::string text) { self.Stash(std::move(text)); },
+                [](Get) { return 7; });
   });
   system_.runtime().memory().Sample(system_.Now());
   for (int i = 0; i < 20; ++i) {

@@ -10,8 +10,7 @@
 namespace troupe::testkit {
 namespace {
 
-using std::chrono_literals::operator""h;
-using std::chrono_literals::operator""s;
+using namespace std::chrono_literals;
 using ::testing::HasSubstr;
 
 struct Ping {};

@@ -77,8 +77,8 @@ class [[nodiscard]] TROUPE_COROUTINE_TYPE Task {
   struct promise_type;  // NOLINT(readability-identifier-naming)
   using Handle = std::coroutine_handle<promise_type>;
 
-  struct promise_type
-      : internal::TaskResult<T> {  // NOLINT(readability-identifier-naming)
+  // NOLINTNEXTLINE(readability-identifier-naming)
+  struct promise_type : internal::TaskResult<T> {
     Task get_return_object() { return Task(Handle::from_promise(*this)); }
   };
 

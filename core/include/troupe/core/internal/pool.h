@@ -50,7 +50,8 @@ struct Pooled {
   static void* operator new(size_t bytes, std::align_val_t alignment) {
     return ::operator new(bytes, alignment);
   }
-  static void operator delete(void* block, size_t, std::align_val_t alignment) {
+  // With a size, it would not be called when a constructor throws.
+  static void operator delete(void* block, std::align_val_t alignment) {
     ::operator delete(block, alignment);
   }
 };
