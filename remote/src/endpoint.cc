@@ -1,0 +1,234 @@
+#include "remote/src/endpoint.h"
+
+#include <algorithm>
+#include <random>
+#include <thread>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "remote/src/connection.h"
+#include "remote/src/link.h"
+#include "remote/src/remote_refs.h"
+#include "troupe/remote/address.h"
+#include "troupe/v1/signals.pb.h"
+
+namespace troupe::remote_internal {
+namespace {
+
+constexpr char kScheme[] = "troupe://";
+// Takes notices of congestion, and answers anything that is asked.
+constexpr char kLinkService[] = "link";
+constexpr size_t kLeastPacketLimit = 16 << 20;
+// What a frame may hold beside its largest message.
+constexpr size_t kFrameOverhead = 1 << 20;
+constexpr size_t kLargestMessageLimit = 1 << 30;
+constexpr size_t kLongestUri = 16 << 10;
+constexpr size_t kSmallestSweep = 64;
+
+uint64_t Random() {
+  std::random_device random;
+  return std::uniform_int_distribution<uint64_t>()(random);
+}
+
+}  // namespace
+
+Endpoint::Endpoint(ActorSystem& system, std::unique_ptr<Transport> transport,
+                   RemoteOptions options)
+    : system_(system.Share()),
+      transport_(std::move(transport)),
+      options_(std::move(options)),
+      incarnation_(Random()),
+      asks_(Random()),
+      watches_(*this) {}
+
+size_t Endpoint::max_packet_bytes() const {
+  return std::max(options_.max_message_bytes, kLeastPacketLimit);
+}
+
+absl::Status Endpoint::Start() {
+  if (options_.max_message_bytes > kLargestMessageLimit) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the limit on a message's size can be at most ",
+                     kLargestMessageLimit, " bytes"));
+  }
+  if (!options_.advertise.empty()) {
+    if (auto parsed = HostPort::Parse(options_.advertise); !parsed.ok())
+      return parsed.status();
+  }
+  Serve(kLinkService, std::bind_front(&Endpoint::ServeLink, this));
+  Serve(Watches::kService, std::bind_front(&Watches::Serve, &watches_));
+  const absl::StatusOr<std::string> bound = transport_->Start(
+      *system_, max_packet_bytes() + kFrameOverhead, [this](Lane lane) {
+        return std::make_shared<Connection>(shared_from_this(), lane, nullptr);
+      });
+  if (!bound.ok()) return bound.status();
+  HostPort address = *HostPort::Parse(
+      options_.advertise.empty() ? *bound : options_.advertise);
+  if (address.port == 0) address.port = HostPort::Parse(*bound)->port;
+  address_ = address.ToString();
+  system_->SetUriPrefix(UriPrefix(address_));
+  system_->Mount(kScheme,
+                 std::bind_front(&Endpoint::Resolve, shared_from_this()));
+  address_known_.count_down();
+  return absl::OkStatus();
+}
+
+const std::string& Endpoint::AwaitAddress() const {
+  address_known_.wait();
+  return address_;
+}
+
+void Endpoint::Stop(Duration flush) {
+  Lock lock(stop_mutex_);
+  if (stopped_) return;
+  Flush(flush);
+  stopped_ = true;
+  system_->Mount(kScheme, nullptr);
+  watches_.Close();
+  for (const Lane lane : {Lane::kControl, Lane::kData}) {
+    for (const auto& link : Links(lane)) link->Stop();
+  }
+  transport_->Stop();
+  for (LaneState& lane : lanes_) {
+    Lock links_lock(lane.links_mutex);
+    lane.links.clear();
+  }
+}
+
+// Every peer confirms before any connection closes. Otherwise one could see a
+// break, and fail its asks, with their answers still in another connection.
+void Endpoint::Flush(Duration timeout) {
+  if (timeout <= Duration::zero()) return;
+  const Instant deadline = system_->Now() + timeout;
+  std::vector<Future<Message>> confirmations;
+  for (const auto& link : Links(Lane::kData)) {
+    if (!link->InUse()) continue;
+    Message ping = Message::Of(Done{});
+    ping.MarkEssential();
+    confirmations.push_back(OpenChannel(link->address(), kLinkService)
+                                .At("")
+                                .Ask(std::move(ping), timeout));
+  }
+  for (Future<Message>& confirmation : confirmations)
+    confirmation.Wait().IgnoreError();
+  for (const auto& link : Links(Lane::kControl)) {
+    while (link->Writing() && system_->Now() < deadline)
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+std::string Endpoint::UriPrefix(const std::string& address) const {
+  return absl::StrCat(kScheme, system_->name(), "@", address);
+}
+
+absl::StatusOr<AnyRef> Endpoint::Resolve(std::string_view text) {
+  if (text.size() > kLongestUri)
+    return absl::InvalidArgumentError(
+        absl::StrCat("a URI can have at most ", kLongestUri, " bytes"));
+  absl::StatusOr<ActorUri> uri = ActorUri::Parse(text);
+  if (!uri.ok()) return uri.status();
+  if (uri->cluster != system_->name()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the URI names cluster '", uri->cluster,
+                     "', but this is '", system_->name(), "'"));
+  }
+  return AnyRef(MakeRef<RemoteRef>(LinkTo(uri->address, Lane::kData),
+                                   std::move(uri->path)));
+}
+
+AnyRef Endpoint::Find(const std::string& path) const {
+  return system_->FromUri(UriPrefix(address_) + path);
+}
+
+std::shared_ptr<Link> Endpoint::LinkTo(const std::string& address, Lane lane) {
+  LaneState& state = lanes_[static_cast<int>(lane)];
+  Lock lock(state.links_mutex);
+  if (const auto found = state.links.find(address); found != state.links.end())
+    return found->second;
+  const auto link = std::make_shared<Link>(shared_from_this(), address, lane);
+  if (stopped_) {
+    link->Stop();
+    return link;
+  }
+  if (state.links.size() >= state.sweep_at) {
+    // A link with a connection, a dial or a flush under way is held by that.
+    absl::erase_if(state.links, [](const auto& entry) {
+      return entry.second.use_count() == 1;
+    });
+    state.sweep_at = std::max(2 * state.links.size(), kSmallestSweep);
+  }
+  return state.links[address] = link;
+}
+
+std::vector<std::shared_ptr<Link>> Endpoint::Links(Lane lane) {
+  LaneState& state = lanes_[static_cast<int>(lane)];
+  std::vector<std::shared_ptr<Link>> links;
+  Lock lock(state.links_mutex);
+  for (const auto& entry : state.links) links.push_back(entry.second);
+  return links;
+}
+
+Channel Endpoint::OpenChannel(const std::string& address,
+                              std::string_view service) {
+  return Channel(AnyRef(
+      MakeRef<RemoteRef>(LinkTo(address, Lane::kData), std::string(service))));
+}
+
+bool Endpoint::BeginSession(Lane lane, const v1::Hello& peer,
+                            const v1::Session& session,
+                            const std::shared_ptr<Connection>& connection) {
+  InboundSession& latest = lanes_[static_cast<int>(lane)]
+                               .sessions[{peer.address(), session.dialed()}];
+  if (latest.incarnation == peer.incarnation() &&
+      latest.number > session.number())
+    return false;
+  if (const auto earlier = latest.connection.lock();
+      earlier && earlier != connection)
+    earlier->Discard();
+  latest = {peer.incarnation(), session.number(), connection};
+  return true;
+}
+
+void Endpoint::ReportCongestion(const std::string& address,
+                                std::string_view target, uint16_t delay_us) {
+  v1::Congestion congestion;
+  congestion.set_delay_us(delay_us);
+  Message notice = Message::Of(std::move(congestion));
+  notice.MarkEssential();
+  OpenChannel(address, kLinkService).Send(target, std::move(notice));
+}
+
+Receipt Endpoint::ServeLink(const std::string& from, std::string_view key,
+                            Message message) {
+  if (const auto* congestion = message.As<v1::Congestion>()) {
+    LinkTo(from, Lane::kData)
+        ->NoteCongestion(key, static_cast<uint16_t>(congestion->delay_us()));
+  }
+  message.sender().Deliver(Message::Of(Done{}));
+  return Receipt::Accepted();
+}
+
+void Endpoint::Serve(std::string_view name, Remote::Service service) {
+  Lock lock(delivery_mutex(Lane::kData));
+  services_[std::string(name)].swap(service);
+}
+
+void Endpoint::ServeControl(std::string_view name,
+                            Remote::ControlService service) {
+  Lock lock(delivery_mutex(Lane::kControl));
+  control_services_[std::string(name)].swap(service);
+}
+
+const Remote::Service* Endpoint::FindService(std::string_view name) const {
+  const auto found = services_.find(name);
+  return found == services_.end() ? nullptr : &found->second;
+}
+
+const Remote::ControlService* Endpoint::FindControlService(
+    std::string_view name) const {
+  const auto found = control_services_.find(name);
+  return found == control_services_.end() || !found->second ? nullptr
+                                                            : &found->second;
+}
+
+}  // namespace troupe::remote_internal

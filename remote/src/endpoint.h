@@ -1,0 +1,116 @@
+#ifndef TROUPE_REMOTE_SRC_ENDPOINT_H_
+#define TROUPE_REMOTE_SRC_ENDPOINT_H_
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <latch>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/container/flat_hash_map.h"
+#include "remote/src/ask_table.h"
+#include "remote/src/watches.h"
+#include "troupe/core/mutex.h"
+#include "troupe/remote/remote.h"
+#include "troupe/v1/transport.pb.h"
+
+namespace troupe::remote_internal {
+
+class Connection;
+class Link;
+
+// What a node's links and connections share. Remote references keep it in
+// memory after it has stopped. Thread-safe.
+class Endpoint : public std::enable_shared_from_this<Endpoint> {
+ public:
+  Endpoint(ActorSystem& system, std::unique_ptr<Transport> transport,
+           RemoteOptions options);
+
+  absl::Status Start();
+  void Stop(Duration flush);
+  bool stopped() const { return stopped_.load(); }
+
+  ActorSystem& system() const { return *system_; }
+  Transport& transport() const { return *transport_; }
+  const RemoteOptions& options() const { return options_; }
+  size_t max_packet_bytes() const;
+  uint64_t incarnation() const { return incarnation_; }
+  const std::string& address() const { return address_; }
+  // A peer may connect before Start has learnt the port.
+  const std::string& AwaitAddress() const;
+  std::string UriPrefix(const std::string& address) const;
+  AskTable& asks() { return asks_; }
+  Watches& watches() { return watches_; }
+  void Log(LogLevel level, std::string_view text) const {
+    system_->log().Write(level, "remote", text);
+  }
+
+  std::shared_ptr<Link> LinkTo(const std::string& address, Lane lane);
+  Channel OpenChannel(const std::string& address, std::string_view service);
+  // The local actor that a peer means by `path`.
+  AnyRef Find(const std::string& path) const;
+  uint64_t NewSession() { return ++last_session_; }
+  // Discards the peer's earlier session. False if it has begun a later one.
+  bool BeginSession(Lane lane, const v1::Hello& peer,
+                    const v1::Session& session,
+                    const std::shared_ptr<Connection>& connection);
+  void ReportCongestion(const std::string& address, std::string_view target,
+                        uint16_t delay_us);
+
+  void Serve(std::string_view name, Remote::Service service);
+  void ServeControl(std::string_view name, Remote::ControlService service);
+  // Held while a frame is delivered. It guards that lane's services.
+  Mutex& delivery_mutex(Lane lane) {
+    return lanes_[static_cast<int>(lane)].delivery_mutex;
+  }
+  // Null if there is none. A data service that ends stays in place, empty.
+  const Remote::Service* FindService(std::string_view name) const;
+  const Remote::ControlService* FindControlService(std::string_view name) const;
+
+ private:
+  struct InboundSession {
+    uint64_t incarnation = 0;
+    uint64_t number = 0;
+    std::weak_ptr<Connection> connection;
+  };
+  struct LaneState {
+    Mutex links_mutex;
+    absl::flat_hash_map<std::string, std::shared_ptr<Link>> links
+        ABSL_GUARDED_BY(links_mutex);
+    // Unused links are forgotten whenever the table has doubled.
+    size_t sweep_at ABSL_GUARDED_BY(links_mutex) = 0;
+
+    Mutex delivery_mutex;
+    // By the peer's address and the one that it dialed. For the lane's
+    // handlers.
+    std::map<std::pair<std::string, std::string>, InboundSession> sessions;
+  };
+
+  absl::StatusOr<AnyRef> Resolve(std::string_view uri);
+  Receipt ServeLink(const std::string& from, std::string_view key,
+                    Message message);
+  std::vector<std::shared_ptr<Link>> Links(Lane lane);
+  void Flush(Duration timeout);
+
+  const std::shared_ptr<ActorSystem> system_;
+  const std::unique_ptr<Transport> transport_;
+  const RemoteOptions options_;
+  const uint64_t incarnation_;
+  std::string address_;
+  std::latch address_known_{1};
+  std::atomic<uint64_t> last_session_ = 0;
+  AskTable asks_;
+  Watches watches_;
+  std::array<LaneState, 2> lanes_;
+  std::map<std::string, Remote::Service, std::less<>> services_;
+  std::map<std::string, Remote::ControlService, std::less<>> control_services_;
+  Mutex stop_mutex_;
+  std::atomic<bool> stopped_ = false;
+};
+
+}  // namespace troupe::remote_internal
+
+#endif  // TROUPE_REMOTE_SRC_ENDPOINT_H_

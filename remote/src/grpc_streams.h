@@ -1,0 +1,252 @@
+// The two ends of a gRPC stream. Only grpc_transport.cc includes this, so that
+// gRPC's headers are compiled once.
+#ifndef TROUPE_REMOTE_SRC_GRPC_STREAMS_H_
+#define TROUPE_REMOTE_SRC_GRPC_STREAMS_H_
+
+#include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/grpcpp.h>
+
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "troupe/remote/transport.h"
+#include "troupe/v1/transport.grpc.pb.h"
+
+namespace troupe::remote_internal {
+
+using grpc::ByteBuffer;
+using RawService = v1::Transport::WithRawMethod_Control<
+    v1::Transport::WithRawMethod_Data<v1::Transport::Service>>;
+
+// What a completion queue gives back: an operation that has ended.
+using Tag = std::function<void(bool ok)>;
+
+// Owns each stream until its last operation has ended.
+class StreamSet {
+ public:
+  // Calls `start` unless the set is closed.
+  bool Add(const std::shared_ptr<Stream>& stream,
+           const std::function<void()>& start) {
+    std::lock_guard lock(mutex_);
+    if (closed_) return false;
+    streams_.emplace(stream.get(), stream);
+    start();
+    return true;
+  }
+
+  void Remove(Stream* stream) {
+    std::shared_ptr<Stream> last;
+    std::lock_guard lock(mutex_);
+    last = std::move(streams_.extract(stream).mapped());
+    emptied_.notify_all();
+  }
+
+  void CloseAll() {
+    std::lock_guard lock(mutex_);
+    closed_ = true;
+    for (const auto& entry : streams_) entry.second->Close();
+  }
+
+  void AwaitEmpty() {
+    std::unique_lock lock(mutex_);
+    emptied_.wait(lock, [this] { return streams_.empty(); });
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable emptied_;
+  absl::flat_hash_map<Stream*, std::shared_ptr<Stream>> streams_;
+  bool closed_ = false;
+};
+
+// What the two ends have in common. It always has a read under way, and ends
+// when a read has failed and no write is left.
+class GrpcStream : public Stream,
+                   public std::enable_shared_from_this<GrpcStream> {
+ public:
+  void Write(Frame frame) final {
+    std::vector<grpc::Slice> slices;
+    slices.reserve(frame.size());
+    for (Chunk& chunk : frame) {
+      slices.emplace_back(chunk.bytes.release(), chunk.size, [](void* bytes) {
+        delete[] static_cast<char*>(bytes);
+      });
+    }
+    std::lock_guard lock(write_mutex_);
+    if (reads_ended_) return;
+    writing_ = true;
+    writer_->Write(ByteBuffer(slices.data(), slices.size()), &written_);
+  }
+
+ protected:
+  explicit GrpcStream(StreamSet& owner) : owner_(owner) {}
+
+  template <class Call>
+  void Open(Call& call, std::shared_ptr<StreamHandler> handler) {
+    handler_ = std::move(handler);
+    writer_ = &call;
+    reader_ = &call;
+    handler_->OnOpen(shared_from_this());
+    reader_->Read(&incoming_, &read_);
+  }
+
+  // Called once no operation is left. It must lead to Forget.
+  virtual void End() = 0;
+
+  void Forget() { owner_.Remove(this); }
+
+  std::shared_ptr<StreamHandler> handler_;
+
+ private:
+  void OnRead(bool ok) {
+    if (!ok) {
+      std::unique_lock lock(write_mutex_);
+      reads_ended_ = true;
+      const bool writing = writing_;
+      lock.unlock();
+      return writing ? Close() : End();
+    }
+    std::vector<grpc::Slice> slices;
+    if (!incoming_.Dump(&slices).ok()) Close();
+    incoming_.Clear();
+    reader_->Read(&incoming_, &read_);
+    pieces_.clear();
+    for (const grpc::Slice& slice : slices)
+      pieces_.emplace_back(reinterpret_cast<const char*>(slice.begin()),
+                           slice.size());
+    handler_->OnFrame(pieces_);
+  }
+
+  void OnWritten(bool ok) {
+    std::unique_lock lock(write_mutex_);
+    writing_ = false;
+    const bool ended = reads_ended_;
+    lock.unlock();
+    // After a failed write, the read fails too.
+    if (ended) return End();
+    if (ok) handler_->OnWritten();
+  }
+
+  StreamSet& owner_;
+  // gRPC's streams share no public base for both.
+  grpc::internal::AsyncWriterInterface<ByteBuffer>* writer_ = nullptr;
+  grpc::internal::AsyncReaderInterface<ByteBuffer>* reader_ = nullptr;
+  ByteBuffer incoming_;
+  std::vector<std::string_view> pieces_;
+  Tag read_ = [this](bool ok) { OnRead(ok); };
+  Tag written_ = [this](bool ok) { OnWritten(ok); };
+
+  std::mutex write_mutex_;
+  bool writing_ = false;
+  bool reads_ended_ = false;
+};
+
+class DialedStream final : public GrpcStream {
+ public:
+  DialedStream(StreamSet& owner, std::shared_ptr<StreamHandler> handler)
+      : GrpcStream(owner) {
+    handler_ = std::move(handler);
+  }
+
+  void Start(std::shared_ptr<grpc::Channel> channel, const std::string& method,
+             grpc::CompletionQueue& queue) {
+    method_ = method;
+    call_ = grpc::GenericStub(std::move(channel))
+                .PrepareCall(&context_, method_, &queue);
+    call_->StartCall(&started_);
+  }
+
+  void Close() override { context_.TryCancel(); }
+
+ private:
+  void End() override { call_->Finish(&status_, &finished_); }
+
+  void OnFinished() {
+    // gRPC's text ends with the cause, after a chain of its own wrappers.
+    std::string why = status_.error_message();
+    if (const size_t last = why.rfind(": "); last != why.npos)
+      why.erase(0, last + 2);
+    if (status_.error_code() == grpc::StatusCode::UNIMPLEMENTED)
+      why = "what listens there is not a Troupe node";
+    if (status_.error_code() == grpc::StatusCode::CANCELLED)
+      why = "the connection was closed";
+    std::exchange(handler_, nullptr)->OnClosed(absl::UnavailableError(why));
+    Forget();
+  }
+
+  std::string method_;
+  grpc::ClientContext context_;
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call_;
+  grpc::Status status_;
+  Tag started_ = [this](bool ok) { ok ? Open(*call_, handler_) : End(); };
+  Tag finished_ = [this](bool) { OnFinished(); };
+};
+
+class AcceptedStream final : public GrpcStream {
+ public:
+  // `accept` is called when a peer has connected, and gives the handler.
+  AcceptedStream(StreamSet& owner,
+                 std::function<std::shared_ptr<StreamHandler>()> accept)
+      : GrpcStream(owner), accept_(std::move(accept)) {}
+
+  void Await(RawService& service, Lane lane,
+             grpc::ServerCompletionQueue& queue) {
+    lane == Lane::kData
+        ? service.RequestData(&call_->context, &call_->stream, &queue, &queue,
+                              &accepted_)
+        : service.RequestControl(&call_->context, &call_->stream, &queue,
+                                 &queue, &accepted_);
+  }
+
+  void Close() override {
+    std::lock_guard lock(mutex_);
+    closed_ = true;
+    if (connected_) call_->context.TryCancel();
+  }
+
+ private:
+  struct Call {
+    grpc::ServerContext context;
+    grpc::ServerAsyncReaderWriter<ByteBuffer, ByteBuffer> stream{&context};
+  };
+
+  void OnAccepted(bool ok) {
+    if (!ok) return Forget();
+    {
+      std::lock_guard lock(mutex_);
+      connected_ = true;
+      if (closed_) call_->context.TryCancel();
+    }
+    Open(call_->stream, accept_());
+  }
+
+  void End() override {
+    {
+      // The server cannot shut down while a call is held.
+      std::lock_guard lock(mutex_);
+      connected_ = false;
+      call_->context.TryCancel();
+      call_.reset();
+    }
+    std::exchange(handler_, nullptr)
+        ->OnClosed(absl::UnavailableError("the connection was closed"));
+    Forget();
+  }
+
+  const std::function<std::shared_ptr<StreamHandler>()> accept_;
+  std::mutex mutex_;
+  std::unique_ptr<Call> call_ = std::make_unique<Call>();
+  bool connected_ = false;
+  bool closed_ = false;
+  Tag accepted_ = [this](bool ok) { OnAccepted(ok); };
+};
+
+}  // namespace troupe::remote_internal
+
+#endif  // TROUPE_REMOTE_SRC_GRPC_STREAMS_H_

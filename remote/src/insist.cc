@@ -1,0 +1,52 @@
+#include "remote/src/insist.h"
+
+#include <memory>
+#include <utility>
+
+#include "remote/src/endpoint.h"
+
+namespace troupe::remote_internal {
+namespace {
+
+constexpr std::chrono::milliseconds kRetryDelay(250);
+
+struct Errand {
+  std::shared_ptr<Endpoint> endpoint;
+  AnyRef target;
+  Message request;
+  InsistHooks hooks;
+  Instant deadline;
+};
+
+void Attempt(const std::shared_ptr<Errand>& errand) {
+  if (errand->hooks.still_wanted && !errand->hooks.still_wanted()) return;
+  Message request = errand->request.Copy();
+  request.MarkEssential();
+  const Duration timeout = errand->deadline - errand->endpoint->system().Now();
+  errand->target.Ask(std::move(request), timeout)
+      .Then([errand](const absl::StatusOr<Message>& answer) {
+        ActorSystem& system = errand->endpoint->system();
+        const bool unreachable =
+            !answer.ok() && absl::IsUnavailable(answer.status()) &&
+            OutcomeOf(answer.status()) != Outcome::kAnswered;
+        if (unreachable && system.Now() + kRetryDelay < errand->deadline &&
+            !errand->endpoint->stopped()) {
+          system.After(kRetryDelay, [errand] { Attempt(errand); });
+        } else if (errand->hooks.done) {
+          errand->hooks.done(answer);
+        }
+      });
+}
+
+}  // namespace
+
+void Insist(Endpoint& endpoint, AnyRef target, Message request,
+            InsistHooks hooks) {
+  const Instant deadline =
+      endpoint.system().Now() + endpoint.options().watch_timeout;
+  Attempt(std::make_shared<Errand>(Errand{endpoint.shared_from_this(),
+                                          std::move(target), std::move(request),
+                                          std::move(hooks), deadline}));
+}
+
+}  // namespace troupe::remote_internal

@@ -1,0 +1,294 @@
+#include "troupe/remote/memory_transport.h"
+
+#include <algorithm>
+#include <array>
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <thread>
+#include <utility>
+
+#include "absl/functional/any_invocable.h"
+
+namespace troupe {
+namespace {
+
+using std::chrono::steady_clock;
+
+// Runs jobs on one thread, in order of their times.
+class JobThread {
+ public:
+  JobThread() : thread_([this] { Loop(); }) {}
+  ~JobThread() {
+    Post(nullptr);
+    thread_.join();
+  }
+
+  void Post(absl::AnyInvocable<void()> job, Duration delay = {}) {
+    std::lock_guard lock(mutex_);
+    jobs_.emplace(steady_clock::now() + delay, std::move(job));
+    changed_.notify_one();
+  }
+
+ private:
+  void Loop() {
+    std::unique_lock lock(mutex_);
+    while (true) {
+      changed_.wait(lock, [this] { return !jobs_.empty(); });
+      if (const Instant due = jobs_.begin()->first; due > steady_clock::now()) {
+        changed_.wait_until(lock, due);
+        continue;
+      }
+      auto job = std::move(jobs_.extract(jobs_.begin()).mapped());
+      if (!job) return;
+      lock.unlock();
+      std::exchange(job, nullptr)();
+      lock.lock();
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::multimap<Instant, absl::AnyInvocable<void()>> jobs_;
+  std::thread thread_;
+};
+
+// One end of a stream. The network's mutex guards it.
+struct End {
+  std::string address;
+  std::string peer_address;
+  Lane lane;
+  std::shared_ptr<StreamHandler> handler;  // Only its lane's thread calls it.
+  std::weak_ptr<End> peer;
+  std::optional<Frame> held;  // Behind a cut.
+  bool closed = false;
+};
+
+}  // namespace
+
+// Jobs and streams point to it with no ownership. That is safe because a
+// transport owns it until all of its ends have been closed and told so.
+class MemoryNetwork::State {
+ public:
+  absl::Status Listen(const std::string& address, Transport::Acceptor accept) {
+    std::lock_guard lock(mutex_);
+    if (listeners_.emplace(address, std::move(accept)).second)
+      return absl::OkStatus();
+    return absl::AlreadyExistsError("cannot listen on " + address +
+                                    ": Address already in use");
+  }
+
+  std::shared_ptr<Stream> Dial(const std::string& from, const std::string& to,
+                               Lane lane,
+                               std::shared_ptr<StreamHandler> handler) {
+    std::lock_guard lock(mutex_);
+    const auto near = AddEnd(from, to, lane, std::move(handler));
+    const auto listener = listeners_.find(to);
+    if (listener == listeners_.end() || cuts_.contains({from, to}) ||
+        cuts_.contains({to, from})) {
+      CloseEnd(near, listener == listeners_.end() ? "Connection refused"
+                                                  : "Network is unreachable");
+      return std::make_shared<Handle>(*this, near);
+    }
+    const auto far = AddEnd(to, from, lane, listener->second(lane));
+    near->peer = far;
+    far->peer = near;
+    for (const auto& end : {far, near}) {
+      thread(lane).Post([this, end] {
+        end->handler->OnOpen(std::make_shared<Handle>(*this, end));
+      });
+    }
+    return std::make_shared<Handle>(*this, near);
+  }
+
+  void Unlisten(const std::string& address) {
+    std::unique_lock lock(mutex_);
+    listeners_.erase(address);
+    const auto is_mine = [&](const std::shared_ptr<End>& end) {
+      return end->address == address;
+    };
+    for (const auto& end : ends_) {
+      if (is_mine(end)) CloseEnd(end, "the connection was closed");
+    }
+    end_gone_.wait(lock, [&] { return std::ranges::none_of(ends_, is_mine); });
+  }
+
+  void SetCut(const std::string& from, const std::string& to, bool cut) {
+    std::lock_guard lock(mutex_);
+    cut ? void(cuts_.insert({from, to})) : void(cuts_.erase({from, to}));
+    ReleaseHeld();
+  }
+
+  void HealAll() {
+    std::lock_guard lock(mutex_);
+    cuts_.clear();
+    ReleaseHeld();
+  }
+
+  void Disconnect(const std::string& one, const std::string& other) {
+    std::lock_guard lock(mutex_);
+    for (const auto& end : ends_) {
+      if (end->address == one && end->peer_address == other)
+        CloseEnd(end, "Connection reset by peer");
+    }
+  }
+
+  void SetDelay(Duration delay) {
+    std::lock_guard lock(mutex_);
+    delay_ = delay;
+  }
+
+ private:
+  class Handle final : public Stream {
+   public:
+    Handle(State& network, const std::shared_ptr<End>& end)
+        : network_(network), end_(end) {}
+
+    void Write(Frame frame) override {
+      if (const auto end = end_.lock()) {
+        std::lock_guard lock(network_.mutex_);
+        network_.Send(end, std::move(frame));
+      }
+    }
+    void Close() override {
+      if (const auto end = end_.lock()) {
+        std::lock_guard lock(network_.mutex_);
+        network_.CloseEnd(end, "the connection was closed");
+      }
+    }
+
+   private:
+    State& network_;
+    const std::weak_ptr<End> end_;
+  };
+
+  JobThread& thread(Lane lane) { return threads_[static_cast<int>(lane)]; }
+
+  // These four need the mutex.
+  std::shared_ptr<End> AddEnd(const std::string& address,
+                              const std::string& peer_address, Lane lane,
+                              std::shared_ptr<StreamHandler> handler) {
+    return *ends_
+                .insert(std::make_shared<End>(
+                    End{address, peer_address, lane, std::move(handler)}))
+                .first;
+  }
+
+  void Send(const std::shared_ptr<End>& end, Frame frame) {
+    if (end->closed) return;
+    thread(end->lane).Post(
+        [this, end, frame = std::move(frame)]() mutable {
+          Arrive(*end, std::move(frame));
+        },
+        delay_);
+  }
+
+  void ReleaseHeld() {
+    for (const auto& end : ends_) {
+      if (end->held) Send(end, *std::exchange(end->held, std::nullopt));
+    }
+  }
+
+  void CloseEnd(const std::shared_ptr<End>& end, const char* why) {
+    if (!end || std::exchange(end->closed, true)) return;
+    thread(end->lane).Post([this, end, why] {
+      std::exchange(end->handler, nullptr)
+          ->OnClosed(absl::UnavailableError(why));
+      std::lock_guard lock(mutex_);
+      ends_.erase(end);
+      end_gone_.notify_all();
+    });
+    CloseEnd(end->peer.lock(), why);
+  }
+
+  void Arrive(End& from, Frame frame) {
+    std::shared_ptr<End> to;
+    {
+      std::lock_guard lock(mutex_);
+      if (from.closed) return;
+      if (cuts_.contains({from.address, from.peer_address})) {
+        from.held = std::move(frame);
+        return;
+      }
+      to = from.peer.lock();
+    }
+    std::vector<std::string_view> pieces;
+    for (const Chunk& chunk : frame)
+      pieces.emplace_back(chunk.bytes.get(), chunk.size);
+    to->handler->OnFrame(pieces);
+    from.handler->OnWritten();
+  }
+
+  std::mutex mutex_;
+  std::condition_variable end_gone_;
+  std::map<std::string, Transport::Acceptor> listeners_;
+  std::set<std::shared_ptr<End>> ends_;
+  std::set<std::pair<std::string, std::string>> cuts_;
+  Duration delay_{};
+  std::array<JobThread, 2> threads_;
+};
+
+namespace {
+
+class MemoryTransport final : public Transport {
+ public:
+  MemoryTransport(std::shared_ptr<MemoryNetwork::State> network,
+                  std::string address)
+      : network_(std::move(network)), address_(std::move(address)) {}
+  ~MemoryTransport() override { Stop(); }
+
+  absl::StatusOr<std::string> Start(ActorSystem&, size_t,
+                                    Acceptor accept) override {
+    std::lock_guard lock(mutex_);
+    const absl::Status status = network_->Listen(address_, std::move(accept));
+    if (status.ok()) return address_;
+    network_ = nullptr;
+    return status;
+  }
+
+  std::shared_ptr<Stream> Dial(
+      const std::string& address, Lane lane,
+      std::shared_ptr<StreamHandler> handler) override {
+    std::lock_guard lock(mutex_);
+    return network_
+               ? network_->Dial(address_, address, lane, std::move(handler))
+               : nullptr;
+  }
+
+  void Stop() override {
+    std::unique_lock lock(mutex_);
+    const auto network = std::move(network_);
+    lock.unlock();
+    if (network) network->Unlisten(address_);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::shared_ptr<MemoryNetwork::State> network_;
+  const std::string address_;
+};
+
+}  // namespace
+
+MemoryNetwork::MemoryNetwork() : state_(std::make_shared<State>()) {}
+
+std::unique_ptr<Transport> MemoryNetwork::MakeTransport(std::string address) {
+  return std::make_unique<MemoryTransport>(state_, std::move(address));
+}
+
+void MemoryNetwork::Cut(const std::string& from, const std::string& to) {
+  state_->SetCut(from, to, true);
+}
+void MemoryNetwork::Heal(const std::string& from, const std::string& to) {
+  state_->SetCut(from, to, false);
+}
+void MemoryNetwork::HealAll() { state_->HealAll(); }
+void MemoryNetwork::Disconnect(const std::string& one,
+                               const std::string& other) {
+  state_->Disconnect(one, other);
+}
+void MemoryNetwork::SetDelay(Duration delay) { state_->SetDelay(delay); }
+
+}  // namespace troupe
