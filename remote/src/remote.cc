@@ -36,6 +36,8 @@ Remote::~Remote() { Stop(); }
 
 const std::string& Remote::address() const { return endpoint_->address(); }
 
+const RemoteOptions& Remote::options() const { return endpoint_->options(); }
+
 void Remote::Stop(Duration flush) { endpoint_->Stop(flush); }
 
 void Remote::Serve(std::string_view service, Service callback) {

@@ -70,6 +70,14 @@ class Remote {
 
   // The advertised HOST:PORT.
   const std::string& address() const;
+  const RemoteOptions& options() const;
+
+  // Lets other nodes deploy actors here, under /remote: see ActorOptions::node.
+  // `make` turns what Props::WithType was given into Props, or refuses. It runs
+  // on workers. Until this is called, every deployment is refused.
+  using PropsMaker = std::function<absl::StatusOr<Props>(
+      std::string_view type, std::string_view settings)>;
+  void AcceptDeployments(PropsMaker make);
 
   // Waits for up to `flush` until peers have received what was sent to them,
   // then closes. Later messages become dead letters. Not to be called from an
