@@ -4,6 +4,8 @@
 
 #include "troupe/core/outcome.h"
 #include "troupe/core/protocol.h"
+#include "troupe/core/selection.h"
+#include "troupe/remote/ref_proto.h"
 #include "troupe/v1/signals.pb.h"
 
 namespace troupe::remote_internal {
@@ -20,7 +22,7 @@ template <class Plain, class Wire>
 constexpr Builtin Fieldless() {
   return {&kTypeOf<Plain>, &kTypeOf<Wire>,
           [](const Message&) { return Message::Of(Wire()); },
-          [](const Message&) { return Message::Of(Plain()); }};
+          [](const Message&, const ActorSystem&) { return Message::Of(Plain()); }};
 }
 
 Message FailureToWire(const Message& message) {
@@ -32,7 +34,7 @@ Message FailureToWire(const Message& message) {
   return Message::Of(std::move(wire));
 }
 
-Message FailureFromWire(const Message& message) {
+Message FailureFromWire(const Message& message, const ActorSystem&) {
   const v1::Failure& wire = *message.As<v1::Failure>();
   const absl::Status status(static_cast<absl::StatusCode>(wire.code()),
                             wire.message());
@@ -47,7 +49,30 @@ static_assert(static_cast<int>(Outcome::kNotDelivered) ==
               static_cast<int>(Outcome::kUnknown) ==
                   v1::Failure::OUTCOME_UNKNOWN);
 
+Message IdentifyToWire(const Message& message) {
+v1::Identify wire;
+wire.set_id(message.As<Identify>()->id);
+return Message::Of(std::move(wire));
+}
+
+Message IdentifyFromWire(const Message& message, const ActorSystem&) { return Message::Of(Identify{message.As<v1::Identify>()->id()}); }
+
+Message IdentityToWire(const Message& message) {
+const ActorIdentity& identity = *message.As<ActorIdentity>();
+v1::ActorIdentity wire;
+wire.set_id(identity.id);
+*wire.mutable_actor() = ToProto(identity.actor);
+return Message::Of(std::move(wire));
+}
+
+Message IdentityFromWire(const Message& message, const ActorSystem& system) {
+const v1::ActorIdentity& wire = *message.As<v1::ActorIdentity>();
+return Message::Of(ActorIdentity{wire.id(), FromProto(system, wire.actor())});
+}
+
 constexpr Builtin kBuiltins[] = {
+{&kTypeOf<Identify>, &kTypeOf<v1::Identify>, IdentifyToWire, IdentifyFromWire},
+{&kTypeOf<ActorIdentity>, &kTypeOf<v1::ActorIdentity>, IdentityToWire, IdentityFromWire},
     Fieldless<Done, v1::Done>(),
     Fieldless<PoisonPill, v1::PoisonPill>(),
     Fieldless<Kill, v1::Kill>(),

@@ -2,7 +2,7 @@
 #ifndef TROUPE_REMOTE_SRC_BUILTINS_H_
 #define TROUPE_REMOTE_SRC_BUILTINS_H_
 
-#include "troupe/core/message.h"
+#include "troupe/core/recipient.h"
 
 namespace troupe::remote_internal {
 
@@ -10,7 +10,7 @@ namespace troupe::remote_internal {
 Message ToWire(const Message& message);
 
 // For the protobuf form of a built-in message, what turns it back. Else null.
-using FromWire = Message (*)(const Message& wire);
+using FromWire = Message (*)(const Message& wire, const ActorSystem& system);
 FromWire FindFromWire(const MessageType* wire_type);
 
 }  // namespace troupe::remote_internal

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "remote/src/connection.h"
+#include "remote/src/deployment.h"
 #include "remote/src/link.h"
 #include "remote/src/remote_refs.h"
 #include "troupe/remote/address.h"
@@ -57,7 +58,8 @@ absl::Status Endpoint::Start() {
   }
   Serve(kLinkService, std::bind_front(&Endpoint::ServeLink, this));
   Serve(Watches::kService, std::bind_front(&Watches::Serve, &watches_));
-  const absl::StatusOr<std::string> bound = transport_->Start(
+  Serve(kDeployService, DeployService(*this, nullptr));
+const absl::StatusOr<std::string> bound = transport_->Start(
       *system_, max_packet_bytes() + kFrameOverhead, [this](Lane lane) {
         return std::make_shared<Connection>(shared_from_this(), lane, nullptr);
       });
@@ -69,7 +71,8 @@ absl::Status Endpoint::Start() {
   system_->SetUriPrefix(UriPrefix(address_));
   system_->Mount(kScheme,
                  std::bind_front(&Endpoint::Resolve, shared_from_this()));
-  address_known_.count_down();
+  system_->SetRemoteDeployer(std::bind_front(StandInFor, shared_from_this()));
+address_known_.count_down();
   return absl::OkStatus();
 }
 
@@ -84,7 +87,9 @@ void Endpoint::Stop(Duration flush) {
   Flush(flush);
   stopped_ = true;
   system_->Mount(kScheme, nullptr);
-  watches_.Close();
+  system_->SetRemoteDeployer(nullptr);
+Serve(kDeployService, nullptr);
+watches_.Close();
   for (const Lane lane : {Lane::kControl, Lane::kData}) {
     for (const auto& link : Links(lane)) link->Stop();
   }
@@ -137,7 +142,8 @@ absl::StatusOr<AnyRef> Endpoint::Resolve(std::string_view text) {
 }
 
 AnyRef Endpoint::Find(const std::string& path) const {
-  return system_->FromUri(UriPrefix(address_) + path);
+  const bool has_wildcard = path.find_first_of("*?") != path.npos && path.find('#') == path.npos;
+return has_wildcard ? system_->Select(path).ref() : system_->FromUri(UriPrefix(address_) + path);
 }
 
 std::shared_ptr<Link> Endpoint::LinkTo(const std::string& address, Lane lane) {

@@ -50,9 +50,9 @@ class Endpoint : public std::enable_shared_from_this<Endpoint> {
 
   std::shared_ptr<Link> LinkTo(const std::string& address, Lane lane);
   Channel OpenChannel(const std::string& address, std::string_view service);
-  // The local actor that a peer means by `path`.
+  // The local actor, or selection, that a peer means by `path`.
   AnyRef Find(const std::string& path) const;
-  uint64_t NewSession() { return ++last_session_; }
+  uint64_t NewSerial() { return ++last_serial_; }
   // Discards the peer's earlier session. False if it has begun a later one.
   bool BeginSession(Lane lane, const v1::Hello& peer,
                     const v1::Session& session,
@@ -101,7 +101,7 @@ class Endpoint : public std::enable_shared_from_this<Endpoint> {
   const uint64_t incarnation_;
   std::string address_;
   std::latch address_known_{1};
-  std::atomic<uint64_t> last_session_ = 0;
+  std::atomic<uint64_t> last_serial_ = 0;
   AskTable asks_;
   Watches watches_;
   std::array<LaneState, 2> lanes_;

@@ -24,7 +24,7 @@ void Attempt(const std::shared_ptr<Errand>& errand) {
   request.MarkEssential();
   const Duration timeout = errand->deadline - errand->endpoint->system().Now();
   errand->target.Ask(std::move(request), timeout)
-      .Then([errand](const absl::StatusOr<Message>& answer) {
+      .Then([errand](absl::StatusOr<Message> answer) {
         ActorSystem& system = errand->endpoint->system();
         const bool unreachable =
             !answer.ok() && absl::IsUnavailable(answer.status()) &&
@@ -33,7 +33,7 @@ void Attempt(const std::shared_ptr<Errand>& errand) {
             !errand->endpoint->stopped()) {
           system.After(kRetryDelay, [errand] { Attempt(errand); });
         } else if (errand->hooks.done) {
-          errand->hooks.done(answer);
+          errand->hooks.done(std::move(answer));
         }
       });
 }

@@ -14,7 +14,7 @@ class Endpoint;
 struct InsistHooks {
   // Once it is false, the attempts end and `done` is not called.
   std::function<bool()> still_wanted;
-  std::function<void(const absl::StatusOr<Message>&)> done;
+  std::function<void(absl::StatusOr<Message>)> done;
 };
 
 // Asks until there is an answer, or until `target` has been out of reach for

@@ -35,7 +35,7 @@ Link::Link(std::shared_ptr<Endpoint> endpoint, std::string address, Lane lane)
 
 std::unique_ptr<Outbox> Link::NewOutbox() {
   return std::make_unique<Outbox>(endpoint_->system(), endpoint_->asks(),
-                                  endpoint_->NewSession(), address_);
+                                  endpoint_->NewSerial(), address_);
 }
 
 std::string Link::UriOf(std::string_view path) const {

@@ -166,7 +166,7 @@ void Outbox::Unpack(
       Message message = Message::New(type);
       reader.payloads().Parse(head->message_bytes, *message.proto());
       if (const FromWire from_wire = FindFromWire(&type))
-        message = from_wire(message);
+        message = from_wire(message, system_);
       if ((head->flags & v1::ENVELOPE_FLAG_REPLY) != 0) message.MarkReply();
       message.set_sender((head->flags & v1::ENVELOPE_FLAG_ASK) != 0
                              ? asks_.Take(reader.NextAskId())

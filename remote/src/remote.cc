@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "remote/src/deployment.h"
 #include "remote/src/endpoint.h"
 #include "remote/src/link.h"
 #include "remote/src/remote_refs.h"
@@ -37,6 +38,8 @@ Remote::~Remote() { Stop(); }
 const std::string& Remote::address() const { return endpoint_->address(); }
 
 const RemoteOptions& Remote::options() const { return endpoint_->options(); }
+
+void Remote::AcceptDeployments(PropsMaker make) { Serve(remote_internal::kDeployService, remote_internal::DeployService(*endpoint_, std::move(make))); }
 
 void Remote::Stop(Duration flush) { endpoint_->Stop(flush); }
 
