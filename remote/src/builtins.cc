@@ -20,9 +20,10 @@ struct Builtin {
 
 template <class Plain, class Wire>
 constexpr Builtin Fieldless() {
-  return {&kTypeOf<Plain>, &kTypeOf<Wire>,
-          [](const Message&) { return Message::Of(Wire()); },
-          [](const Message&, const ActorSystem&) { return Message::Of(Plain()); }};
+  return {
+      &kTypeOf<Plain>, &kTypeOf<Wire>,
+      [](const Message&) { return Message::Of(Wire()); },
+      [](const Message&, const ActorSystem&) { return Message::Of(Plain()); }};
 }
 
 Message FailureToWire(const Message& message) {
@@ -50,29 +51,33 @@ static_assert(static_cast<int>(Outcome::kNotDelivered) ==
                   v1::Failure::OUTCOME_UNKNOWN);
 
 Message IdentifyToWire(const Message& message) {
-v1::Identify wire;
-wire.set_id(message.As<Identify>()->id);
-return Message::Of(std::move(wire));
+  v1::Identify wire;
+  wire.set_id(message.As<Identify>()->id);
+  return Message::Of(std::move(wire));
 }
 
-Message IdentifyFromWire(const Message& message, const ActorSystem&) { return Message::Of(Identify{message.As<v1::Identify>()->id()}); }
+Message IdentifyFromWire(const Message& message, const ActorSystem&) {
+  return Message::Of(Identify{message.As<v1::Identify>()->id()});
+}
 
 Message IdentityToWire(const Message& message) {
-const ActorIdentity& identity = *message.As<ActorIdentity>();
-v1::ActorIdentity wire;
-wire.set_id(identity.id);
-*wire.mutable_actor() = ToProto(identity.actor);
-return Message::Of(std::move(wire));
+  const ActorIdentity& identity = *message.As<ActorIdentity>();
+  v1::ActorIdentity wire;
+  wire.set_id(identity.id);
+  *wire.mutable_actor() = ToProto(identity.actor);
+  return Message::Of(std::move(wire));
 }
 
 Message IdentityFromWire(const Message& message, const ActorSystem& system) {
-const v1::ActorIdentity& wire = *message.As<v1::ActorIdentity>();
-return Message::Of(ActorIdentity{wire.id(), FromProto(system, wire.actor())});
+  const v1::ActorIdentity& wire = *message.As<v1::ActorIdentity>();
+  return Message::Of(ActorIdentity{wire.id(), FromProto(system, wire.actor())});
 }
 
 constexpr Builtin kBuiltins[] = {
-{&kTypeOf<Identify>, &kTypeOf<v1::Identify>, IdentifyToWire, IdentifyFromWire},
-{&kTypeOf<ActorIdentity>, &kTypeOf<v1::ActorIdentity>, IdentityToWire, IdentityFromWire},
+    {&kTypeOf<Identify>, &kTypeOf<v1::Identify>, IdentifyToWire,
+     IdentifyFromWire},
+    {&kTypeOf<ActorIdentity>, &kTypeOf<v1::ActorIdentity>, IdentityToWire,
+     IdentityFromWire},
     Fieldless<Done, v1::Done>(),
     Fieldless<PoisonPill, v1::PoisonPill>(),
     Fieldless<Kill, v1::Kill>(),

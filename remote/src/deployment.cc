@@ -19,14 +19,20 @@ struct OtherSideStopped {};
 Future<Message> InsistOn(Endpoint& endpoint, AnyRef target, Message request) {
   const auto promise = std::make_shared<Promise<Message>>();
   Future<Message> answer = promise->GetFuture();
-  Insist(endpoint, std::move(target), std::move(request), {.done = [promise](absl::StatusOr<Message> result) { promise->Set(std::move(result)); }});
+  Insist(endpoint, std::move(target), std::move(request),
+         {.done = [promise](absl::StatusOr<Message> result) {
+           promise->Set(std::move(result));
+         }});
   return answer;
 }
 
 v1::DeployedFailed::Kind KindOf(const std::exception& cause) {
-  if (dynamic_cast<const StartError*>(&cause) != nullptr) return v1::DeployedFailed::KIND_START;
-  if (dynamic_cast<const KilledError*>(&cause) != nullptr) return v1::DeployedFailed::KIND_KILLED;
-  if (dynamic_cast<const DeathPactError*>(&cause) != nullptr) return v1::DeployedFailed::KIND_DEATH_PACT;
+  if (dynamic_cast<const StartError*>(&cause) != nullptr)
+    return v1::DeployedFailed::KIND_START;
+  if (dynamic_cast<const KilledError*>(&cause) != nullptr)
+    return v1::DeployedFailed::KIND_KILLED;
+  if (dynamic_cast<const DeathPactError*>(&cause) != nullptr)
+    return v1::DeployedFailed::KIND_DEATH_PACT;
   return v1::DeployedFailed::KIND_OTHER;
 }
 
@@ -59,9 +65,11 @@ class StandIn : public Actor {
   // Sent to itself as it fails. If it is still undecided then, it was resumed.
   struct AfterFailure {};
 
-  using Accepts = Messages<v1::DeployedFailed, AfterFailure, OtherSideStopped, PoisonPill, Kill>;
+  using Accepts = Messages<v1::DeployedFailed, AfterFailure, OtherSideStopped,
+                           PoisonPill, Kill>;
 
-  explicit StandIn(std::shared_ptr<Deployment> deployment) : state_(std::move(deployment)) {}
+  explicit StandIn(std::shared_ptr<Deployment> deployment)
+      : state_(std::move(deployment)) {}
 
   void OnAny(Message message) { Forward(state_->actor, std::move(message)); }
   void On(PoisonPill pill) { Forward(state_->actor, pill); }
@@ -85,29 +93,35 @@ class StandIn : public Actor {
   void PreStart() override { RunTask(Deploy()); }
 
   void PostRestart(const std::exception& cause) override {
-    state_->actor ? RunTask(Direct(/*restart=*/true, cause.what())) : PreStart();
+    state_->actor ? RunTask(Direct(/*restart=*/true, cause.what()))
+                  : PreStart();
   }
 
   Task<> Deploy() {
     *state_->request.mutable_stand_in() = ToProto(Self());
     state_->request.set_name(NameOf(Self()));
-    const absl::StatusOr<Message> answer = co_await InsistOn(*state_->endpoint, state_->service, Message::Of(state_->request));
+    const absl::StatusOr<Message> answer = co_await InsistOn(
+        *state_->endpoint, state_->service, Message::Of(state_->request));
     const auto* actor = answer.ok() ? answer->As<v1::ActorRef>() : nullptr;
     if (actor == nullptr) {
-      throw StartError(absl::StrCat("it could not be deployed: ", answer.status().message()));
+      throw StartError(absl::StrCat("it could not be deployed: ",
+                                    answer.status().message()));
     }
     state_->actor = FromProto(System(), *actor);
     WatchWith(state_->actor, OtherSideStopped{});
   }
 
-  // Mail waits for the answer, so that none overtakes a restart. If none comes, the watch reports the node.
+  // Mail waits for the answer, so that none overtakes a restart. If none comes,
+  // the watch reports the node.
   Task<> Direct(bool restart, std::string cause) {
     state_->undecided = false;
     v1::DeployedDirective directive;
     directive.set_number(++state_->directives);
     directive.set_restart(restart);
     directive.set_cause(std::move(cause));
-    (co_await InsistOn(*state_->endpoint, state_->service, Message::Of(std::move(directive)))).IgnoreError();
+    (co_await InsistOn(*state_->endpoint, state_->service,
+                       Message::Of(std::move(directive))))
+        .IgnoreError();
   }
 
   const std::shared_ptr<Deployment> state_;
@@ -117,17 +131,21 @@ class Keeper : public Actor {
  public:
   using Accepts = Messages<v1::Deploy, v1::DeployedDirective, OtherSideStopped>;
 
-  Keeper(const std::shared_ptr<Endpoint>& endpoint, const v1::Deploy& request, const Props& props) {
+  Keeper(const std::shared_ptr<Endpoint>& endpoint, const v1::Deploy& request,
+         const Props& props) {
     const AnyRef stand_in = FromProto(System(), request.stand_in());
-    SetSupervision({.decide = [this, endpoint, stand_in](const std::exception& cause) {
-      v1::DeployedFailed failed;
-      failed.set_number(++failures_);
-      failed.set_kind(KindOf(cause));
-      failed.set_cause(cause.what());
-      Insist(*endpoint, stand_in, Message::Of(std::move(failed)));
-      return Directive::kDefer;
-    }});
-    actor_ = Spawn(props, request.name().starts_with('$') ? PercentEncode(request.name()) : request.name());
+    SetSupervision(
+        {.decide = [this, endpoint, stand_in](const std::exception& cause) {
+          v1::DeployedFailed failed;
+          failed.set_number(++failures_);
+          failed.set_kind(KindOf(cause));
+          failed.set_cause(cause.what());
+          Insist(*endpoint, stand_in, Message::Of(std::move(failed)));
+          return Directive::kDefer;
+        }});
+    actor_ = Spawn(props, request.name().starts_with('$')
+                              ? PercentEncode(request.name())
+                              : request.name());
     WatchWith(stand_in, OtherSideStopped{});
     WatchWith(actor_, OtherSideStopped{});
   }
@@ -137,7 +155,9 @@ class Keeper : public Actor {
   void On(const v1::DeployedDirective& directive) {
     if (directive.number() <= directives_) return;
     directives_ = directive.number();
-    ApplyDirective(actor_, directive.restart() ? Directive::kRestart : Directive::kResume, std::make_exception_ptr(std::runtime_error(directive.cause())));
+    ApplyDirective(
+        actor_, directive.restart() ? Directive::kRestart : Directive::kResume,
+        std::make_exception_ptr(std::runtime_error(directive.cause())));
   }
 
   void On(OtherSideStopped) { Stop(); }
@@ -148,36 +168,54 @@ class Keeper : public Actor {
   uint64_t directives_ = 0;
 };
 
-absl::Status StartKeeper(Endpoint& endpoint, const Remote::PropsMaker& make, const v1::Deploy& request, std::string_view name) {
-  if (!make) return absl::FailedPreconditionError(endpoint.address() + " takes no deployments");
+absl::Status StartKeeper(Endpoint& endpoint, const Remote::PropsMaker& make,
+                         const v1::Deploy& request, std::string_view name) {
+  if (!make)
+    return absl::FailedPreconditionError(endpoint.address() +
+                                         " takes no deployments");
   const absl::StatusOr<Props> props = make(request.type(), request.settings());
   if (!props.ok()) return props.status();
-  return endpoint.system().SpawnRemote(Props::Of<Keeper>(endpoint.shared_from_this(), request, *props), name).status();
+  return endpoint.system()
+      .SpawnRemote(
+          Props::Of<Keeper>(endpoint.shared_from_this(), request, *props), name)
+      .status();
 }
 
 }  // namespace
 
-absl::StatusOr<Props> StandInFor(const std::shared_ptr<Endpoint>& endpoint, const Props& props, const std::string& node) {
+absl::StatusOr<Props> StandInFor(const std::shared_ptr<Endpoint>& endpoint,
+                                 const Props& props, const std::string& node) {
   const absl::StatusOr<HostPort> address = HostPort::Parse(node);
   if (!address.ok()) return address.status();
   if (props.type_name().empty()) {
-    return absl::InvalidArgumentError("an actor for " + node + " needs a registered type: see Props::WithType");
+    return absl::InvalidArgumentError(
+        "an actor for " + node +
+        " needs a registered type: see Props::WithType");
   }
   // It names the keeper, so it must be unique among all nodes and starts.
-  const std::string keeper = absl::StrCat(absl::Hex(endpoint->incarnation()), "-", endpoint->NewSerial());
-  auto deployment = std::make_shared<Deployment>(Deployment{endpoint, endpoint->OpenChannel(address->ToString(), kDeployService).At(keeper)});
+  const std::string keeper = absl::StrCat(absl::Hex(endpoint->incarnation()),
+                                          "-", endpoint->NewSerial());
+  auto deployment = std::make_shared<Deployment>(Deployment{
+      endpoint,
+      endpoint->OpenChannel(address->ToString(), kDeployService).At(keeper)});
   deployment->request.set_type(props.type_name());
   deployment->request.set_settings(props.settings());
-  return Props::Of<StandIn>(std::move(deployment)).With({.supervision = props.options().supervision});
+  return Props::Of<StandIn>(std::move(deployment))
+      .With({.supervision = props.options().supervision});
 }
 
 Remote::Service DeployService(Endpoint& endpoint, Remote::PropsMaker make) {
-  return [&endpoint, make = std::move(make)](const std::string&, std::string_view keeper, Message message) {
+  return [&endpoint, make = std::move(make)](
+             const std::string&, std::string_view keeper, Message message) {
     if (const auto* request = message.As<v1::Deploy>()) {
-      const absl::Status started = StartKeeper(endpoint, make, *request, keeper);
-      if (!started.ok() && !absl::IsAlreadyExists(started)) return message.sender().Deliver(Message::Of(Failure{started}));
+      const absl::Status started =
+          StartKeeper(endpoint, make, *request, keeper);
+      if (!started.ok() && !absl::IsAlreadyExists(started))
+        return message.sender().Deliver(Message::Of(Failure{started}));
     }
-    return endpoint.system().FromUri("/remote/" + std::string(keeper)).Deliver(std::move(message));
+    return endpoint.system()
+        .FromUri("/remote/" + std::string(keeper))
+        .Deliver(std::move(message));
   };
 }
 

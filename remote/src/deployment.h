@@ -1,4 +1,7 @@
-// Remote deployment. The parent's child is a local stand-in, which forwards mail and fails when the real actor does, so that the parent supervises it like any other. On the far node a keeper is the real actor's parent, and applies what was decided. Each watches the other's side.
+// Remote deployment. The parent's child is a local stand-in, which forwards
+// mail and fails when the real actor does, so that the parent supervises it
+// like any other. On the far node a keeper is the real actor's parent, and
+// applies what was decided. Each watches the other's side.
 #ifndef TROUPE_REMOTE_SRC_DEPLOYMENT_H_
 #define TROUPE_REMOTE_SRC_DEPLOYMENT_H_
 
@@ -14,7 +17,8 @@ class Endpoint;
 
 inline constexpr char kDeployService[] = "deploy";
 
-absl::StatusOr<Props> StandInFor(const std::shared_ptr<Endpoint>& endpoint, const Props& props, const std::string& node);
+absl::StatusOr<Props> StandInFor(const std::shared_ptr<Endpoint>& endpoint,
+                                 const Props& props, const std::string& node);
 
 // What runs as kDeployService. A null `make` refuses every request.
 Remote::Service DeployService(Endpoint& endpoint, Remote::PropsMaker make);

@@ -59,7 +59,7 @@ absl::Status Endpoint::Start() {
   Serve(kLinkService, std::bind_front(&Endpoint::ServeLink, this));
   Serve(Watches::kService, std::bind_front(&Watches::Serve, &watches_));
   Serve(kDeployService, DeployService(*this, nullptr));
-const absl::StatusOr<std::string> bound = transport_->Start(
+  const absl::StatusOr<std::string> bound = transport_->Start(
       *system_, max_packet_bytes() + kFrameOverhead, [this](Lane lane) {
         return std::make_shared<Connection>(shared_from_this(), lane, nullptr);
       });
@@ -72,7 +72,7 @@ const absl::StatusOr<std::string> bound = transport_->Start(
   system_->Mount(kScheme,
                  std::bind_front(&Endpoint::Resolve, shared_from_this()));
   system_->SetRemoteDeployer(std::bind_front(StandInFor, shared_from_this()));
-address_known_.count_down();
+  address_known_.count_down();
   return absl::OkStatus();
 }
 
@@ -88,8 +88,8 @@ void Endpoint::Stop(Duration flush) {
   stopped_ = true;
   system_->Mount(kScheme, nullptr);
   system_->SetRemoteDeployer(nullptr);
-Serve(kDeployService, nullptr);
-watches_.Close();
+  Serve(kDeployService, nullptr);
+  watches_.Close();
   for (const Lane lane : {Lane::kControl, Lane::kData}) {
     for (const auto& link : Links(lane)) link->Stop();
   }
@@ -142,8 +142,10 @@ absl::StatusOr<AnyRef> Endpoint::Resolve(std::string_view text) {
 }
 
 AnyRef Endpoint::Find(const std::string& path) const {
-  const bool has_wildcard = path.find_first_of("*?") != path.npos && path.find('#') == path.npos;
-return has_wildcard ? system_->Select(path).ref() : system_->FromUri(UriPrefix(address_) + path);
+  const bool has_wildcard =
+      path.find_first_of("*?") != path.npos && path.find('#') == path.npos;
+  return has_wildcard ? system_->Select(path).ref()
+                      : system_->FromUri(UriPrefix(address_) + path);
 }
 
 std::shared_ptr<Link> Endpoint::LinkTo(const std::string& address, Lane lane) {

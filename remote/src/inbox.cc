@@ -90,8 +90,9 @@ Message Inbox::Decode(const Head& head, PieceReader& payloads,
     payloads.Skip(head.message_bytes);
   } else if (Message message = Message::New(*name.type);
              payloads.Parse(head.message_bytes, *message.proto())) {
-    return name.from_wire != nullptr ? name.from_wire(message, endpoint_.system())
-                                     : std::move(message);
+    return name.from_wire != nullptr
+               ? name.from_wire(message, endpoint_.system())
+               : std::move(message);
   } else {
     problem = "cannot parse the";
   }

@@ -39,7 +39,10 @@ const std::string& Remote::address() const { return endpoint_->address(); }
 
 const RemoteOptions& Remote::options() const { return endpoint_->options(); }
 
-void Remote::AcceptDeployments(PropsMaker make) { Serve(remote_internal::kDeployService, remote_internal::DeployService(*endpoint_, std::move(make))); }
+void Remote::AcceptDeployments(PropsMaker make) {
+  Serve(remote_internal::kDeployService,
+        remote_internal::DeployService(*endpoint_, std::move(make)));
+}
 
 void Remote::Stop(Duration flush) { endpoint_->Stop(flush); }
 
