@@ -1,6 +1,6 @@
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 troupe_add_module(cluster
-  PUBLIC troupe::core absl::status absl::statusor
+  PUBLIC troupe::core troupe::remote absl::status absl::statusor
   PRIVATE troupe::proto absl::cleanup absl::strings)
 target_include_directories(troupe_cluster SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})

@@ -1,1 +1,4 @@
-troupe_add_tests(cluster_test LINK troupe::cluster troupe_sim SANITIZED)
+troupe_add_tests(cluster_test SOURCES cluster_test.cc data_dir_test.cc machine_test.cc
+                 LINK troupe::cluster troupe_sim SANITIZED)
+# Apart, because gRPC is not built for the sanitizers.
+troupe_add_tests(cluster_grpc_test SOURCES grpc_test.cc LINK troupe::cluster)
