@@ -9,7 +9,7 @@
 namespace troupe::sim {
 namespace {
 
-using std::chrono_literals::operator""ms;
+using namespace std::chrono_literals;
 
 TEST(Machine, SurvivesRandomFaults) {
   EXPECT_EQ(RunSeeds(40, [](uint64_t seed) { return RunChaos(seed, {}); }),

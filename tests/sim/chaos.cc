@@ -18,8 +18,7 @@
 namespace troupe::sim {
 namespace {
 
-using std::chrono_literals::operator""ms;
-using std::chrono_literals::operator""s;
+using namespace std::chrono_literals;
 
 constexpr int kMaxNodes = 7;
 constexpr int kSeeds = 3;

@@ -14,7 +14,7 @@
 
 namespace troupe::sim {
 
-using std::chrono_literals::operator""s;
+using namespace std::chrono_literals;
 
 Node::Node(World& world, int index)
     : world_(world),

@@ -9,8 +9,7 @@
 namespace troupe::sim {
 namespace {
 
-using std::chrono_literals::operator""ms;
-using std::chrono_literals::operator""s;
+using namespace std::chrono_literals;
 
 struct Figures {
   Duration form{};

@@ -19,8 +19,7 @@
 
 namespace troupe::sim {
 
-using std::chrono_literals::operator""ms;
-using std::chrono_literals::operator""s;
+using namespace std::chrono_literals;
 
 World::World(uint64_t seed, WorldOptions options)
     : options_(options),
