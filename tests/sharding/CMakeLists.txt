@@ -1,0 +1,2 @@
+troupe_add_protos(sharding_test_proto FILES tally.proto)
+troupe_add_tests(sharding_test SANITIZED LINK troupe::sharding troupe::remote sharding_test_proto)

@@ -1,0 +1,44 @@
+#ifndef TROUPE_SHARDING_SRC_DIRECTORY_H_
+#define TROUPE_SHARDING_SRC_DIRECTORY_H_
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "sharding/src/shard.h"
+#include "sharding/src/type_context.h"
+
+namespace troupe::sharding {
+
+// Finds the shard of each entity of one type. Immutable.
+class Directory {
+ public:
+  explicit Directory(std::shared_ptr<TypeContext> context);
+  // For a type that this node lacks: every reference fails with `error`.
+  Directory(std::shared_ptr<ActorSystem> system, std::string type,
+            absl::Status error);
+
+  AnyRef Get(std::string_view id) const;
+
+  // Takes a message from another node.
+  Receipt Receive(std::string_view key, Message message) const;
+
+  const std::vector<RefPtr<Shard>>& shards() const { return shards_; }
+  TypeContext& context() const { return shards_[0]->context(); }
+
+ private:
+  Shard& ShardOf(std::string_view id) const;
+  AnyRef Invalid(std::string_view id, const absl::Status& error) const;
+
+  const std::shared_ptr<ActorSystem> system_;
+  const std::string type_;
+  const absl::Status error_;
+  const ShardFunction shard_of_;
+  std::vector<RefPtr<Shard>> shards_;
+};
+
+}  // namespace troupe::sharding
+
+#endif  // TROUPE_SHARDING_SRC_DIRECTORY_H_

@@ -1,0 +1,151 @@
+#include "sharding/src/driver.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "troupe/remote/remote.h"
+
+namespace troupe::sharding {
+namespace {
+
+constexpr char kService[] = "sharding";
+constexpr size_t kPieceBytes = 256 << 10;
+// Keeps a deadline from overflowing.
+constexpr Duration kLongestSleep = std::chrono::hours(1);
+
+void PostPacket(Inbox& inbox, v1::ShardingPacket packet) {
+  inbox.Post([packet = std::move(packet)](ShardProtocol& protocol) {
+    protocol.Receive(packet, BootTime());
+  });
+}
+
+}  // namespace
+
+void Inbox::Post(Event event) {
+  {
+    const Lock lock(mutex_);
+    if (closed_) return;
+    events_.push_back(std::move(event));
+  }
+  Wake();
+}
+
+void Inbox::Wake() {
+  {
+    const Lock lock(mutex_);
+    if (std::exchange(woken_, true)) return;
+  }
+  changed_.notify_one();
+}
+
+void Inbox::Close() {
+  {
+    const Lock lock(mutex_);
+    closed_ = true;
+    events_.clear();
+  }
+  Wake();
+}
+
+std::optional<std::vector<Inbox::Event>> Inbox::Take(Duration timeout) {
+  const Lock lock(mutex_);
+  if (!woken_) changed_.wait_for(mutex_, std::min(timeout, kLongestSleep));
+  if (closed_) return std::nullopt;
+  woken_ = false;
+  return std::exchange(events_, {});
+}
+
+Driver::Driver(Remote& remote, std::shared_ptr<Inbox> inbox,
+               std::vector<EntityHost*> hosts)
+    : remote_(remote),
+      inbox_(std::move(inbox)),
+      hosts_(std::move(hosts)),
+      thread_([this] { Run(); }) {
+  remote_.ServeControl(
+      kService, [inbox = inbox_](const std::string&, std::string_view bytes) {
+        v1::ShardingPacket packet;
+        if (packet.ParseFromArray(bytes.data(), bytes.size())) {
+          PostPacket(*inbox, std::move(packet));
+        }
+      });
+  remote_.Serve(kService, [inbox = inbox_](const std::string&, std::string_view,
+                                           Message message) {
+    if (auto* packet = message.As<v1::ShardingPacket>()) {
+      PostPacket(*inbox, std::move(*packet));
+    }
+    return Receipt::Accepted();
+  });
+}
+
+Driver::~Driver() {
+  remote_.ServeControl(kService, nullptr);
+  remote_.Serve(kService, nullptr);
+  inbox_->Close();
+  thread_.join();
+}
+
+void Driver::OnView(const std::shared_ptr<const View>& view, MemberId self) {
+  if (lease_ == nullptr) lease_ = std::make_shared<Gate>();
+  inbox_->Post([this, view, self, lease = lease_](ShardProtocol& protocol) {
+    for (EntityHost* host : hosts_) host->SetLease(lease);
+    protocol.OnView(view, self, BootTime());
+  });
+}
+
+void Driver::OnLease(Instant until) {
+  if (lease_ != nullptr) lease_->OpenUntil(until);
+}
+
+void Driver::OnUnreachable(const std::vector<MemberId>& members) {
+  inbox_->Post(
+      [members](ShardProtocol& protocol) { protocol.OnUnreachable(members); });
+}
+
+void Driver::OnLeaving(std::function<void()> done) {
+  inbox_->Post([this, done = std::move(done)](ShardProtocol&) {
+    on_handed_off_ = done;
+  });
+}
+
+void Driver::OnDropped() {
+  lease_ = nullptr;
+  inbox_->Post([this](ShardProtocol& protocol) {
+    on_handed_off_ = nullptr;
+    protocol.OnDropped();
+  });
+}
+
+void Driver::Run() {
+  std::vector<LocalType> types;
+  for (EntityHost* host : hosts_) {
+    const EntityType& type = host->directory()->context().type;
+    types.push_back({type.name, type.options, host});
+  }
+  ShardProtocol protocol(std::move(types), kPieceBytes);
+
+  Duration sleep = Duration::zero();
+  while (auto events = inbox_->Take(sleep)) {
+    for (Inbox::Event& event : *events) event(protocol);
+    protocol.Tick(BootTime());
+    protocol.Flush(BootTime(), [this](Outgoing& outgoing) { Send(outgoing); });
+    if (on_handed_off_ && protocol.HandedOff()) {
+      std::exchange(on_handed_off_, nullptr)();
+    }
+    sleep = protocol.Idle() ? kForever : ShardProtocol::kTickInterval;
+    for (EntityHost* host : hosts_) sleep = std::min(sleep, host->Passivate());
+  }
+}
+
+void Driver::Send(Outgoing& outgoing) {
+  if (outgoing.follows_data()) {
+    Message message = Message::Of(std::move(outgoing.packet));
+    message.MarkEssential();
+    remote_.OpenChannel(outgoing.address, kService)
+        .Send("", std::move(message));
+  } else {
+    remote_.SendControl(outgoing.address, kService,
+                        outgoing.packet.SerializeAsString());
+  }
+}
+
+}  // namespace troupe::sharding

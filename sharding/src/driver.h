@@ -1,0 +1,77 @@
+#ifndef TROUPE_SHARDING_SRC_DRIVER_H_
+#define TROUPE_SHARDING_SRC_DRIVER_H_
+
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "absl/functional/any_invocable.h"
+#include "sharding/src/entity_host.h"
+#include "sharding/src/shard_protocol.h"
+#include "troupe/cluster/listener.h"
+#include "troupe/core/mutex.h"
+
+namespace troupe::sharding {
+
+// Work for the sharding thread. It outlives that thread, so any callback may
+// hold it. Thread-safe.
+class Inbox {
+ public:
+  using Event = absl::AnyInvocable<void(ShardProtocol&)>;
+
+  void Post(Event event);
+  // Ends the wait in Take(), with no event.
+  void Wake();
+  // From now on, events are dropped and Take() gives nothing.
+  void Close();
+
+  std::optional<std::vector<Event>> Take(Duration timeout);
+
+ private:
+  Mutex mutex_;
+  std::condition_variable_any changed_;
+  std::vector<Event> events_ ABSL_GUARDED_BY(mutex_);
+  bool woken_ ABSL_GUARDED_BY(mutex_) = false;
+  bool closed_ ABSL_GUARDED_BY(mutex_) = false;
+};
+
+// Runs the protocol against a real cluster, network and clock. It has a thread
+// of its own, so that busy actors delay no failover, and that thread sleeps
+// while nothing moves.
+class Driver final : public ClusterListener {
+ public:
+  // `remote` and the hosts outlive it.
+  Driver(Remote& remote, std::shared_ptr<Inbox> inbox,
+         std::vector<EntityHost*> hosts);
+  ~Driver() override;
+
+  void OnView(const std::shared_ptr<const View>& view, MemberId self) override;
+  void OnLease(Instant until) override;
+  void OnUnreachable(const std::vector<MemberId>& members) override;
+  void OnLeaving(std::function<void()> done) override;
+  void OnDropped() override;
+
+ private:
+  void Run();
+  void Send(Outgoing& outgoing);
+
+  Remote& remote_;
+  const std::shared_ptr<Inbox> inbox_;
+  const std::vector<EntityHost*> hosts_;
+
+  // The membership thread's. Each incarnation has its own, so that no entity of
+  // an old one can run under a new lease.
+  std::shared_ptr<Gate> lease_;
+  // The sharding thread's.
+  std::function<void()> on_handed_off_;
+
+  std::thread thread_;
+};
+
+}  // namespace troupe::sharding
+
+#endif  // TROUPE_SHARDING_SRC_DRIVER_H_

@@ -1,0 +1,191 @@
+#include "sharding/src/shard.h"
+
+#include <cstring>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace troupe::sharding {
+namespace {
+
+constexpr size_t kViewBytes = 4;
+// A full buffer slows its senders as much as a queue this many times too long.
+constexpr size_t kLoadWhenFull = 32;
+
+}  // namespace
+
+std::optional<Shard::Key> Shard::Key::Parse(std::string_view bytes) {
+  if (bytes.size() < kViewBytes) return std::nullopt;
+  Key key = {0, bytes.substr(kViewBytes)};
+  for (size_t i = 0; i < kViewBytes; ++i) {
+    key.view |= uint32_t{static_cast<uint8_t>(bytes[i])} << (8 * i);
+  }
+  if (!CheckEntityId(key.id).ok()) return std::nullopt;
+  return key;
+}
+
+Receipt Shard::Send(std::string_view id, Message message) {
+  const Guard guard(*this);
+  return Pass(id, std::move(message));
+}
+
+Receipt Shard::Receive(const Key& key, Message message) {
+  const Guard guard(*this);
+  if (residents_ && key.view >= start_view_) {
+    return residents_->Deliver(key.id, std::move(message));
+  }
+  return context_->Refuse(key.id, std::move(message),
+                          DeadLetterReason::kUnreachable,
+                          "its shard changed owner while it was under way");
+}
+
+Receipt Shard::Pass(std::string_view id, Message message) {
+  switch (route()) {
+    case Route::kLocal:
+      if (!residents_) break;
+      return residents_->Deliver(id, std::move(message));
+    case Route::kRemote:
+      return Forward(id, std::move(message));
+    case Route::kClosed:
+      return Hold(id, std::move(message));
+    case Route::kRefused:
+      break;
+  }
+  return context_->Refuse(
+      id, std::move(message), DeadLetterReason::kUnreachable,
+      "this node is shutting down, and the entity's shard has no home");
+}
+
+Receipt Shard::Forward(std::string_view id, Message message) {
+  char key[kViewBytes + kMaxEntityIdBytes];
+  for (size_t i = 0; i < kViewBytes; ++i) {
+    key[i] = static_cast<char>(route_view_ >> (8 * i));
+  }
+  std::memcpy(key + kViewBytes, id.data(), id.size());
+  used_ = true;
+  return channel_.Send({key, kViewBytes + id.size()}, std::move(message));
+}
+
+Receipt Shard::Hold(std::string_view id, Message message) {
+  if (const Residents* home = Residents::Current()) {
+    // An entity whose own shard is moving cannot finish while its ask waits
+    // here. So the ask goes in, unless it would overtake that entity's mail.
+    const Recipient* sender = CurrentActor().recipient();
+    if (residents_ && message.is_ask() &&
+        home->shard().route() == Route::kClosed &&
+        !entities_in_buffer_.contains(sender)) {
+      return residents_->Deliver(id, std::move(message));
+    }
+    entities_in_buffer_.insert(sender);
+  }
+
+  const size_t limit = context_->type.options.buffer_limit;
+  const size_t ahead =
+      context_->buffered.fetch_add(1, std::memory_order_relaxed);
+  if (message.refusable() &&
+      (ahead >= limit ||
+       context_->system->OverBudget(
+           ahead * message.type().weight(message.envelope())))) {
+    context_->buffered.fetch_sub(1, std::memory_order_relaxed);
+    return context_->Refuse(
+        id, std::move(message), DeadLetterReason::kOverflow,
+        absl::StrCat("its shard is moving or has no home, and ", ahead,
+                     " messages already wait on this node"));
+  }
+  buffer_.push_back({std::string(id), std::move(message)});
+  return Receipt::Congested(ahead * kLoadWhenFull / limit);
+}
+
+void Shard::Requeue(const std::string& id, std::vector<Message> mail) {
+  if (mail.empty()) return;
+  context_->buffered.fetch_add(mail.size(), std::memory_order_relaxed);
+  for (Message& message : mail) requeued_.push_back({id, std::move(message)});
+}
+
+void Shard::Open(Route route) {
+  route_.store(route, std::memory_order_relaxed);
+  for (std::vector<Waiting>* queue : {&requeued_, &buffer_}) {
+    context_->buffered.fetch_sub(queue->size(), std::memory_order_relaxed);
+    for (auto& [id, message] : std::exchange(*queue, {})) {
+      // It was accepted, so the burst must not overflow the connection.
+      if (route == Route::kRemote) message.MarkEssential();
+      Pass(id, std::move(message));
+    }
+  }
+  entities_in_buffer_.clear();
+}
+
+void Shard::OpenRemote(Channel channel, uint64_t view) {
+  const Guard guard(*this);
+  channel_ = std::move(channel);
+  route_view_ = view;
+  Open(Route::kRemote);
+}
+
+void Shard::OpenLocal() {
+  const Guard guard(*this);
+  Open(Route::kLocal);
+}
+
+void Shard::Close() {
+  const Guard guard(*this);
+  route_.store(Route::kClosed, std::memory_order_relaxed);
+  channel_ = {};
+}
+
+void Shard::Refuse() {
+  const Guard guard(*this);
+  Open(Route::kRefused);
+}
+
+bool Shard::TakeUsed() {
+  const Guard guard(*this);
+  return std::exchange(used_, false);
+}
+
+bool Shard::CanStart() {
+  const Guard guard(*this);
+  if (discarded_ && discarded_->size() == 0) discarded_ = {};
+  return !discarded_;
+}
+
+void Shard::Start(RefPtr<Residents> residents, SavedStates states,
+                  uint64_t view) {
+  const Guard guard(*this);
+  start_view_ = view;
+  residents_ = std::move(residents);
+  residents_->Restore(std::move(states));
+}
+
+void Shard::Drain() {
+  const Guard guard(*this);
+  residents_->Drain();
+}
+
+void Shard::Resume() {
+  const Guard guard(*this);
+  residents_->Resume();
+}
+
+std::optional<SavedStates> Shard::GiveUp() {
+  const Guard guard(*this);
+  if (!residents_->drained()) return std::nullopt;
+  return std::exchange(residents_, {})->TakeSaved();
+}
+
+void Shard::Discard() {
+  const Guard guard(*this);
+  if (!residents_) return;
+  residents_->Discard();
+  discarded_ = std::exchange(residents_, {});
+}
+
+void Shard::Shutdown() {
+  Close();
+  Discard();
+  const Guard guard(*this);
+  discarded_ = {};
+  Open(Route::kRefused);
+}
+
+}  // namespace troupe::sharding

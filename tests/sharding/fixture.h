@@ -1,0 +1,121 @@
+// Several real nodes in one process, and an entity that notices loss, disorder
+// and a second copy of itself.
+#ifndef TROUPE_TESTS_SHARDING_FIXTURE_H_
+#define TROUPE_TESTS_SHARDING_FIXTURE_H_
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "tally.pb.h"
+#include "troupe/cluster/cluster.h"
+#include "troupe/core/mutex.h"
+#include "troupe/remote/memory_transport.h"
+#include "troupe/remote/remote.h"
+#include "troupe/sharding/entity.h"
+#include "troupe/sharding/sharding.h"
+
+namespace troupe::test::sharding {
+
+// Generous, since the machine may be busy.
+inline constexpr Duration kPatience = std::chrono::seconds(60);
+
+// Polls `condition` for up to kPatience.
+[[nodiscard]] bool Eventually(const std::function<bool()>& condition);
+
+// Sees the entities of every node.
+class Observer {
+ public:
+  void OnStarted(const std::string& id);
+  void OnEnded(const std::string& id);
+  int Starts(const std::string& id);
+  int Live();
+
+  std::atomic<int> duplicates = 0;  // Starts while another instance lived.
+  std::atomic<int> bumps = 0;
+  std::atomic<int> blocked = 0;
+  std::atomic<bool> latch_open = false;
+
+ private:
+  Mutex mutex_;
+  std::map<std::string, int> starts_ ABSL_GUARDED_BY(mutex_);
+  std::multiset<std::string> live_ ABSL_GUARDED_BY(mutex_);
+};
+
+class Tallier : public CarriedEntity<Tally> {
+ public:
+  using Accepts = Messages<Bump, Read, Relay, Block, Fill, StashBumps, Retire>;
+
+  // The id "broken" cannot start.
+  Tallier(Observer* observer, std::string node);
+  ~Tallier() override { observer_.OnEnded(id_); }
+
+  void On(const Bump& bump);
+  Tally On(const Read&);
+  Task<absl::Status> On(Relay relay);
+  Task<> On(const Block& block);
+  void On(const Fill& fill) { state().set_padding(fill.padding()); }
+  void On(const StashBumps&) { stashing_ = true; }
+  void On(const Retire& retire) { retire.abruptly() ? Stop() : Passivate(); }
+
+ private:
+  Observer& observer_;
+  const std::string node_;
+  const std::string id_ = id();
+  bool stashing_ = false;
+};
+
+Bump Numbered(uint32_t sender, uint64_t number);
+
+// Members are destroyed from the last, after the cluster has stopped.
+struct TestNode {
+  ~TestNode() {
+    if (cluster) cluster->Stop();
+  }
+
+  Ref<Tallier> Get(std::string_view id) const {
+    return sharding->Of<Tallier>("tally").Get(id);
+  }
+  // Fails the test if the ask does.
+  Tally Read(std::string_view id) const;
+
+  std::string address;
+  std::unique_ptr<ActorSystem> system;
+  std::unique_ptr<Remote> remote;
+  std::unique_ptr<Cluster> cluster;
+  std::unique_ptr<Sharding> sharding;
+};
+
+class ShardingTest : public testing::Test {
+ protected:
+  ~ShardingTest() override { observer_.latch_open = true; }
+
+  // Starts a node with the options below. It joins those that run, if any.
+  TestNode& Launch(int index);
+  // Launches nodes 0 to count - 1, and waits until they share the shards.
+  void Form(int count);
+  void Leave(int index);
+  TestNode& node(int index) { return *nodes_.at(index); }
+
+  // How many shards each address holds.
+  std::map<std::string, int> Loads();
+  // Waits until every shard is on one of `hosts` nodes, evenly.
+  void AwaitBalance(size_t hosts);
+  // An id that lives on that node now.
+  std::string IdOn(int index);
+
+  EntityOptions entity_options_ = {.shards = 12};
+  ClusterOptions cluster_options_;
+  Observer observer_;
+  MemoryNetwork network_;
+  std::map<int, std::unique_ptr<TestNode>> nodes_;
+};
+
+}  // namespace troupe::test::sharding
+
+#endif  // TROUPE_TESTS_SHARDING_FIXTURE_H_
