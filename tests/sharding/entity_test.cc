@@ -104,16 +104,21 @@ TEST_F(ShardingTest, MessagesWaitForAHostWithTheRoleUpToTheLimit) {
   EXPECT_THAT(Loads(), ElementsAre(Pair(node(1).address, 12)));
 }
 
-TEST_F(ShardingTest, ARefusedAskMayAskAgainFromItsCallback) {
+TEST_F(ShardingTest, ALeavingNodeRefusesWhatHasNoHome) {
   entity_options_.proxy_only = true;
-  entity_options_.buffer_limit = 1;
-  const Ref<Tallier> entity = Launch(0).Get("a");
-  entity.Tell(Bump());
-  bool refused_twice = false;
-  entity.Ask(Read()).Then([&](const absl::StatusOr<Tally>&) {
-    refused_twice = !entity.TryTell(Bump());
+  ASSERT_TRUE(Launch(0).cluster->AwaitReady(kPatience).ok());
+  const Ref<Tallier> entity = node(0).Get("a");
+  absl::Status status;
+  bool accepted_again = true;
+  // The callback sends through the very gate that is refusing its ask.
+  entity.Ask(Read(), kPatience).Then([&](const absl::StatusOr<Tally>& reply) {
+    status = reply.status();
+    accepted_again = entity.TryTell(Bump());
   });
-  EXPECT_TRUE(refused_twice);
+  Leave(0);
+  EXPECT_EQ(OutcomeOf(status), Outcome::kNotDelivered);
+  EXPECT_THAT(Text(status), HasSubstr("has no home"));
+  EXPECT_FALSE(accepted_again);
 }
 
 TEST_F(ShardingTest, AStrategyPlacesTheShards) {
