@@ -9,7 +9,7 @@ namespace troupe::sharding {
 namespace {
 
 constexpr char kService[] = "sharding";
-constexpr size_t kPieceBytes = 256 << 10;
+constexpr size_t kMaxPieceBytes = 256 << 10;
 // Keeps a deadline from overflowing.
 constexpr Duration kLongestSleep = std::chrono::hours(1);
 
@@ -121,7 +121,9 @@ void Driver::Run() {
     const EntityType& type = host->directory()->context().type;
     types.push_back({type.name, type.options, host});
   }
-  ShardProtocol protocol(std::move(types), kPieceBytes);
+  ShardProtocol protocol(
+      std::move(types),
+      std::min(kMaxPieceBytes, remote_.options().max_message_bytes / 2));
 
   Duration sleep = Duration::zero();
   while (auto events = inbox_->Take(sleep)) {

@@ -114,7 +114,8 @@ TestNode& ShardingTest::Launch(int index) {
   }
   node->system = std::make_unique<ActorSystem>();
   node->remote =
-      Remote::Start(*node->system, network_.MakeTransport(node->address))
+      Remote::Start(*node->system, network_.MakeTransport(node->address),
+                    remote_options_)
           .value();
   node->cluster =
       Cluster::Create(*node->system, *node->remote, std::move(options)).value();

@@ -111,6 +111,7 @@ class ShardingTest : public testing::Test {
 
   EntityOptions entity_options_ = {.shards = 12};
   ClusterOptions cluster_options_;
+  RemoteOptions remote_options_;
   Observer observer_;
   MemoryNetwork network_;
   std::map<int, std::unique_ptr<TestNode>> nodes_;

@@ -136,20 +136,18 @@ TEST_F(HandOffTest, SoDoesASuspendedHandlerOfAReentrantEntity) {
 }
 
 TEST_F(HandOffTest, StateLargerThanAMessageIsCarried) {
+  remote_options_.max_message_bytes = 4096;
   entity_options_.shards = 1;
   Form(1);
   Fill fill;
-  for (int id = 0; id < 3; ++id) {
-    fill.set_padding(std::string(6 << 20, 'a' + id));
-    node(0).Get(std::to_string(id)).Tell(fill);
-  }
-  ASSERT_TRUE(Launch(1).cluster->AwaitReady(kPatience).ok());
-  ASSERT_TRUE(node(1).Read("0").node() == node(0).address);
+  for (int i = 0; i < 100'000; ++i)
+    *fill.mutable_padding() += std::to_string(i);
+  node(0).Get("a").Tell(fill);
+  // Once it has an answer, the coordinator knows that it can host.
+  ASSERT_EQ(Launch(1).Read("b").node(), node(0).address);
+  ASSERT_TRUE(node(1).cluster->AwaitReady(kPatience).ok());
   Leave(0);
-  for (int id = 0; id < 3; ++id) {
-    EXPECT_TRUE(node(1).Read(std::to_string(id)).padding() ==
-                std::string(6 << 20, 'a' + id));
-  }
+  EXPECT_TRUE(node(1).Read("a").padding() == fill.padding());
 }
 
 TEST_F(HandOffTest, AStashFollowsItsEntity) {
