@@ -4,6 +4,8 @@
 #include <cstdio>
 #include <fstream>
 
+#include "absl/synchronization/mutex.h"
+#include "bench/other_process.h"
 #include "bench/workload.h"
 
 namespace troupe::bench {
@@ -28,6 +30,12 @@ double ResidentBytes() {
 }  // namespace troupe::bench
 
 int main(int argc, char** argv) {
+  // As in the daemon. A packaged Abseil has it on, which slows gRPC.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  if (argc == 4 && std::string(argv[1]) == "--serve") {
+    troupe::bench::Server::All().at(argv[2])(argv[3]);
+    return 0;
+  }
   const auto& workloads = troupe::bench::Workload::All();
   bool known = argc > 1;
   for (int i = 1; i < argc; ++i) {
