@@ -1,0 +1,71 @@
+#ifndef TROUPE_NODE_NODE_H_
+#define TROUPE_NODE_NODE_H_
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "troupe/cluster/cluster.h"
+#include "troupe/core/system.h"
+#include "troupe/node/config.h"
+#include "troupe/node/types.h"
+#include "troupe/sharding/sharding.h"
+
+namespace troupe {
+
+// How a node speaks to the program around it.
+struct NodeHooks {
+  // With no sink, warnings and errors go to standard error.
+  LogSink log;
+
+  // Called once when the node is out of the cluster for good: with OK if it has
+  // left, and otherwise with the reason. It must not block. Have another thread
+  // call Stop().
+  std::function<void(const absl::Status&)> on_end;
+};
+
+// A member of a cluster, with its actors and gateway, inside your own program.
+// It installs no signal handler and changes no global setting. Thread-safe.
+//
+//   auto node = troupe::Node::Start(*config, types);
+//   (*node)->Entities<Account>("account").Get("alice").Ask(deposit);
+class Node {
+ public:
+  // Returns once the ports are bound and the actors spawned. Joining goes on in
+  // the background, and messages to entities wait for it. An error is "KEY:
+  // cause", with the key of the configuration that led to it.
+  static absl::StatusOr<std::unique_ptr<Node>> Start(Config config, Types types,
+                                                     NodeHooks hooks = {});
+
+  // Calls Stop(), and waits for any handler that is still running.
+  virtual ~Node() = default;
+
+  // The HOST:PORT that peers know it by.
+  virtual const std::string& address() const = 0;
+
+  // These stay valid after Stop().
+  virtual ActorSystem& system() = 0;
+  virtual Cluster& cluster() = 0;
+  virtual AnyEntities Entities(std::string_view type) = 0;
+
+  template <class T>
+  troupe::Entities<T> Entities(std::string_view type) {
+    return troupe::Entities<T>(Entities(type));
+  }
+
+  // The recipe for a type that has a name in Types. Other nodes know it by that
+  // name too, so a `deployment` can place such an actor on one of them.
+  virtual absl::StatusOr<Props> PropsOf(const std::string& type,
+                                        Settings settings = nullptr) = 0;
+
+  // Finishes the gateway's calls, hands the shards over, leaves the cluster and
+  // stops the actors, within `shutdown_timeout`. An error says what overran.
+  // Later calls give the same result. Not to be called from an actor.
+  virtual absl::Status Stop() = 0;
+};
+
+}  // namespace troupe
+
+#endif  // TROUPE_NODE_NODE_H_

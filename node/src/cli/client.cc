@@ -1,0 +1,117 @@
+#include "node/src/cli/client.h"
+
+#include <utility>
+
+#include "grpcpp/create_channel.h"
+#include "grpcpp/generic/generic_stub.h"
+#include "grpcpp/impl/codegen/proto_utils.h"
+#include "node/src/gateway/routes.h"
+
+namespace troupe::node {
+namespace {
+
+using Message = google::protobuf::Message;
+
+constexpr Duration kConnectTimeout = std::chrono::seconds(5);
+
+std::chrono::system_clock::time_point Deadline(Duration timeout) {
+  return std::chrono::system_clock::now() +
+         std::chrono::duration_cast<std::chrono::microseconds>(timeout);
+}
+
+class OverGrpc : public Client {
+ public:
+  explicit OverGrpc(const HostPort& address) : address_(address.ToString()) {
+    grpc::ChannelArguments arguments;
+    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+    arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+    arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+    arguments.SetMaxReceiveMessageSize(-1);
+    channel_ = grpc::CreateCustomChannel(
+        "dns:///" + address_, grpc::InsecureChannelCredentials(), arguments);
+  }
+
+  // Ends as READY only if the other side speaks HTTP/2.
+  grpc_connectivity_state Shake() {
+    const auto deadline = Deadline(kConnectTimeout);
+    grpc_connectivity_state state;
+    do {
+      state = channel_->GetState(/*try_to_connect=*/true);
+    } while (state != GRPC_CHANNEL_READY &&
+             state != GRPC_CHANNEL_TRANSIENT_FAILURE &&
+             channel_->WaitForStateChange(state, deadline));
+    return state;
+  }
+
+  absl::Status Call(const std::string& name, const Message& request,
+                    Message& response, Duration timeout) override {
+    grpc::ClientContext context;
+    context.set_deadline(Deadline(timeout));
+    grpc::CompletionQueue queue;
+    const auto call =
+        grpc::TemplatedGenericStub<Message, Message>(channel_).PrepareUnaryCall(
+            &context, "/troupe.v1.Gateway/" + name, request, &queue);
+    grpc::Status status;
+    call->StartCall();
+    call->Finish(&response, &status, this);
+    void* tag;
+    bool ok;
+    queue.Next(&tag, &ok);
+    if (status.error_code() == grpc::UNIMPLEMENTED &&
+        status.error_message().empty()) {
+      return absl::UnimplementedError(
+          address_ + " is a gRPC server, but not a Troupe node");
+    }
+    return absl::Status(static_cast<absl::StatusCode>(status.error_code()),
+                        status.error_message());
+  }
+
+ private:
+  const std::string address_;
+  std::shared_ptr<grpc::Channel> channel_;
+};
+
+class OverHttp : public Client {
+ public:
+  explicit OverHttp(std::unique_ptr<HttpClient> http)
+      : http_(std::move(http)) {}
+
+  absl::Status Call(const std::string& name, const Message& request,
+                    Message& response, Duration timeout) override {
+    const absl::StatusOr<HttpResponse> answer =
+        http_->Send(ToHttp(name, request), timeout);
+    if (answer.ok()) return FromHttp(*answer, response);
+    return OutcomeUnknown(
+        answer.status().code(),
+        "the call failed: " + std::string(answer.status().message()));
+  }
+
+ private:
+  const std::unique_ptr<HttpClient> http_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Client>> Client::Connect(
+    const HostPort& address) {
+  const auto unreachable = [&](absl::string_view cause) {
+    return absl::UnavailableError(absl::StrCat(
+        "cannot reach a node at ", address.ToString(), ": ", cause));
+  };
+  auto over_grpc = std::make_unique<OverGrpc>(address);
+  const grpc_connectivity_state state = over_grpc->Shake();
+  if (state == GRPC_CHANNEL_READY) return over_grpc;
+  if (state != GRPC_CHANNEL_TRANSIENT_FAILURE) {
+    return unreachable("no answer within " + FormatDuration(kConnectTimeout));
+  }
+  auto http = HttpClient::Connect(address, kConnectTimeout);
+  if (!http.ok()) return unreachable(http.status().message());
+  const absl::StatusOr<HttpResponse> health =
+      (*http)->Send({"GET", "/healthz"}, kConnectTimeout);
+  if (!health.ok() || !IsFromGateway(*health)) {
+    return unreachable("something else is listening there");
+  }
+  return std::make_unique<OverHttp>(*std::move(http));
+}
+
+}  // namespace troupe::node

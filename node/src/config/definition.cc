@@ -1,0 +1,193 @@
+#include "node/src/config/definition.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+
+namespace troupe::node {
+namespace {
+
+using namespace std::chrono_literals;
+
+absl::Status CheckFolder(const std::string& path) {
+  if (!absl::StartsWith(path, "~") && !absl::StrContains(path, "${")) return {};
+  return Invalid(Quote(path), ": neither ~ nor ${...} is expanded here");
+}
+
+absl::Status CheckBindable(const std::string& address, bool insecure) {
+  const absl::StatusOr<HostPort> parsed = ParseAddress(address);
+  if (!parsed.ok() || IsLoopback(parsed->host) || insecure)
+    return parsed.status();
+  return Invalid(Quote(address),
+                 " is not a loopback address, and anyone who can reach it "
+                 "would control the node; on a network that you trust, set "
+                 "node.insecure to true");
+}
+
+absl::Status CheckDialable(const std::string& address, bool insecure) {
+  const absl::StatusOr<HostPort> parsed = ParseAddress(address);
+  if (!parsed.ok()) return parsed.status();
+  if (IsWildcard(parsed->host)) {
+    return Invalid(Quote(address), " is not an address that a peer can dial");
+  }
+  if (IsLoopback(parsed->host) || insecure) return {};
+  return Invalid(Quote(address),
+                 " is not a loopback address, and nodes talk in plain text; on "
+                 "a network that you trust, set node.insecure to true");
+}
+
+TextRule Bindable(const Config& c) {
+  return
+      [&c](const std::string& text) { return CheckBindable(text, c.insecure); };
+}
+
+Verdict CheckAddresses(const Config& c) {
+  if (IsWildcard(ParseAddress(c.listen)->host) && c.advertise.empty()) {
+    return Problem{{"listen"},
+                   "peers cannot dial " + Quote(c.listen) +
+                       "; give them an address in node.advertise"};
+  }
+  if (c.http == c.listen) {
+    return Problem{{"http"}, "needs another port than node.listen"};
+  }
+  return {};
+}
+
+Binding DefineNode(Config& c) {
+  Binding listen = Text(&c.listen, Bindable(c)).Check([&c] {
+    return ToVerdict(CheckAddress(c.listen));
+  });
+  return Section(
+             {{"listen", "Where peers and gRPC clients connect.",
+               std::move(listen)},
+              {"advertise", "The address that peers dial, if not `listen`.",
+               Text(&c.advertise, Dialable(c))},
+              {"http", "Where the HTTP gateway listens. Unset, there is none.",
+               Text(&c.http, Bindable(c))},
+              {"insecure", "Permits addresses other than loopback.",
+               Flag(&c.insecure)},
+              {"data_dir", "The folder for the node's identity and votes.",
+               Text(&c.cluster.data_dir, CheckFolder)},
+              {"roles", "Labels that an entity type can ask for.",
+               TextList(&c.cluster.roles, CheckName)},
+              {"zone", "Where the node is. Voters are spread over zones.",
+               Text(&c.cluster.zone, CheckName)},
+              {"version", "Of your program. Shards go to the newest first.",
+               Text(&c.cluster.version)},
+              {"seed_only", "Hosts no actor or entity, but routes to them.",
+               Flag(&c.seed_only)},
+              {"memory_budget",
+               "Past this size of the process, deep mailboxes refuse messages. "
+               "0 is half of the machine's or container's memory.",
+               Size(&c.memory_budget, 0, int64_t{1} << 50)},
+              {"shutdown_timeout", "How long a graceful stop may take.",
+               Time(&c.shutdown_timeout, 100ms, 24h)},
+              {"log_level", "The least level that is logged.",
+               Choice(&c.log_level, {"debug", "info", "warning", "error"})}})
+      .Check([&c] { return CheckAddresses(c); });
+}
+
+Verdict CheckSeeds(const ClusterOptions& c) {
+  if (!c.seed_dns.empty() && !c.seeds.empty()) {
+    return Problem{{"seed_dns"}, "cannot be set together with cluster.seeds"};
+  }
+  if (!c.seed_dns.empty() && c.seed_count == 0) {
+    return Problem{{"seed_dns"},
+                   "needs cluster.seed_count, the number of addresses that the "
+                   "name has when all the seeds run"};
+  }
+  if (c.seed_dns.empty() && c.seed_count != 0) {
+    return Problem{{"seed_count"}, "applies only with cluster.seed_dns"};
+  }
+  return {};
+}
+
+Binding DefineCluster(Config& config) {
+  ClusterOptions& c = config.cluster;
+  return Section(
+             {{"seeds", "The nodes to contact: the same list on every node.",
+               TextList(&c.seeds, Dialable(config))},
+              {"seed_dns", "NAME:PORT, where each address of NAME is a seed.",
+               Text(&c.seed_dns, Dialable(config))},
+              {"seed_count", "How many addresses `seed_dns` has when complete.",
+               Integer(&c.seed_count, 0, 10'000)},
+              {"min_members", "Nodes serve once there have been this many.",
+               Integer(&c.min_members, 1, 10'000)},
+              {"drop_after", "The silence after which a member is dropped.",
+               Time(&c.drop_after, 2s, 1h)}})
+      .Check([&c] { return CheckSeeds(c); });
+}
+
+Binding DefineRemote(RemoteOptions& c) {
+  return Section(
+      {{"max_message", "A larger message fails alone. The same on every node.",
+        Size(&c.max_message_bytes, 1 << 10, 1 << 30)},
+       {"max_queued", "What may wait for one peer.",
+        Size(&c.max_queued_bytes, 1 << 10, int64_t{1} << 40)},
+       {"watch_timeout",
+        "A watched actor on a node that is silent for this long has ended.",
+        Time(&c.watch_timeout, 1s, 24h)}});
+}
+
+Binding DefineGateway(GatewayConfig& c) {
+  return Section(
+      {{"ask_timeout", "For an ask that names no timeout.",
+        Time(&c.ask_timeout, 1ms, kMaxAskTimeout)},
+       {"max_calls", "Calls in flight, by HTTP and gRPC together.",
+        Integer(&c.max_calls, 1, 10'000'000)},
+       {"max_body", "The largest HTTP body, and the largest JSON by gRPC.",
+        Size(&c.max_body, 1 << 10, 1 << 30)},
+       {"max_connections", "HTTP connections. Past it, the idlest is closed.",
+        Integer(&c.max_connections, 1, 1'000'000)},
+       {"idle_timeout", "For an HTTP request to arrive, or an answer to leave.",
+        Time(&c.idle_timeout, 100ms, 24h)}});
+}
+
+}  // namespace
+
+absl::Status CheckName(const std::string& name) {
+  const auto allowed = [](char c) {
+    return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.';
+  };
+  if (!name.empty() && name.size() <= 128 &&
+      std::all_of(name.begin(), name.end(), allowed)) {
+    return {};
+  }
+  return Invalid(
+      Quote(name),
+      " is not a name of 1 to 128 letters, digits, '-', '_' and '.'",
+      absl::StrContains(name, ',') ? "; write a list as [a, b]" : "");
+}
+
+TextRule Dialable(const Config& config) {
+  return [&config](const std::string& text) {
+    return CheckDialable(text, config.insecure);
+  };
+}
+
+absl::Status CheckAddress(const std::string& address) {
+  return ParseAddress(address).status();
+}
+
+Binding DefineConfig(Config& config, const Types& types) {
+  std::vector<Key> keys = {
+      {"name", "The cluster's name. Nodes that differ in it never join.",
+       Text(&config.name, CheckName), kRequired},
+      {"node", "This node.", DefineNode(config)},
+      {"cluster", "How the node finds the others.", DefineCluster(config)},
+      {"remote", "Messages between nodes.", DefineRemote(config.remote)},
+      {"gateway", "Limits on calls from outside.",
+       DefineGateway(config.gateway)}};
+  for (Key& key : DefineActors(config, types)) keys.push_back(std::move(key));
+  keys.push_back({"journal", "",
+                  Unsupported("this release has no persistence, so nothing "
+                              "would be stored; remove the key")});
+  keys.push_back({"singletons", "",
+                  Unsupported("this release has no singletons; an entity with "
+                              "a fixed id also runs once in the cluster")});
+  return Section(std::move(keys));
+}
+
+}  // namespace troupe::node

@@ -1,0 +1,40 @@
+// Every key of a node's YAML file.
+#ifndef TROUPE_NODE_SRC_CONFIG_DEFINITION_H_
+#define TROUPE_NODE_SRC_CONFIG_DEFINITION_H_
+
+#include "node/src/config/schema.h"
+#include "troupe/node/config.h"
+
+namespace troupe::node {
+
+inline constexpr char kDefaultDispatcher[] = "default";
+inline constexpr Duration kMaxAskTimeout = std::chrono::hours(1);
+
+// Both arguments must outlive the result.
+Binding DefineConfig(Config& config, const Types& types);
+
+// The sections that say what runs: from `dispatchers` to `entities`.
+std::vector<Key> DefineActors(Config& config, const Types& types);
+
+// Letters, digits, '-', '_' and '.', as for a role.
+absl::Status CheckName(const std::string& name);
+absl::Status CheckAddress(const std::string& address);
+
+// For the address of a peer: on loopback, unless `config` is insecure.
+TextRule Dialable(const Config& config);
+
+// Whether `settings`, which may be null, suit the type with that name.
+absl::Status CheckSettings(const std::string& name,
+                           const Types::ActorType& type,
+                           const Settings& settings);
+
+template <class Map>
+std::vector<std::string> NamesIn(const Map& map) {
+  std::vector<std::string> names;
+  for (const auto& entry : map) names.push_back(entry.first);
+  return names;
+}
+
+}  // namespace troupe::node
+
+#endif  // TROUPE_NODE_SRC_CONFIG_DEFINITION_H_

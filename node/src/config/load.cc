@@ -1,0 +1,126 @@
+#include "node/src/config/load.h"
+
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <filesystem>
+#include <memory>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "node/src/config/definition.h"
+
+namespace troupe {
+namespace node {
+namespace {
+
+// Reads one byte past the limit, so that the parser can refuse it.
+absl::StatusOr<std::string> ReadText(const std::string& file) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> stream(
+      std::fopen(file.c_str(), "rbe"), std::fclose);
+  std::string text(kMaxYamlBytes + 1, '\0');
+  if (stream) text.resize(std::fread(text.data(), 1, text.size(), &*stream));
+  if (stream && !std::ferror(&*stream)) return text;
+  return ConfigError(file, {},
+                     absl::StrCat("cannot be read: ", std::strerror(errno)));
+}
+
+// Where the key is, or else the nearest one that encloses it.
+const std::string& Where(const Yaml& root, const KeyPath& path) {
+  const Yaml* yaml = &root;
+  for (const std::string& key : path) {
+    const Yaml* child = yaml->Find(key);
+    if (child == nullptr) break;
+    yaml = child;
+  }
+  return yaml->where;
+}
+
+// A key that is right but at the wrong depth gets told its place.
+std::string Explain(const Problem& problem, const Binding& definition) {
+  if (!problem.stray_key) return problem.cause;
+  std::vector<std::string> places;
+  ForEachKey(definition, [&](const std::string& path, const Key&) {
+    const std::string& stray = problem.path.back();
+    if (path == stray || absl::EndsWith(path, "." + stray)) {
+      places.push_back(path);
+    }
+  });
+  if (places.empty()) return problem.cause;
+  return absl::StrCat("unknown key here; check its nesting: it belongs at ",
+                      absl::StrJoin(places, " or "));
+}
+
+// Makes `data_dir` absolute, from the folder of `file`.
+absl::Status PlaceData(const std::string& file, Config& config) {
+  std::string& folder = config.cluster.data_dir;
+  if (folder.empty()) {
+    folder = absl::StrCat("data/", ParseAddress(config.listen)->port);
+  }
+  std::error_code error;
+  const std::filesystem::path base = std::filesystem::absolute(file, error);
+  if (error) return ConfigError(file, {}, error.message());
+  folder = base.parent_path() / folder;
+  return {};
+}
+
+}  // namespace
+
+absl::StatusOr<ConfigFile> ConfigFile::Load(
+    const std::string& file, const Types& types,
+    const std::vector<std::string>& overrides) {
+  const absl::StatusOr<std::string> text = ReadText(file);
+  if (!text.ok()) return text.status();
+  absl::StatusOr<Yaml> yaml = ParseYaml(*text, file);
+  if (!yaml.ok()) return yaml.status();
+  // As in Compose files, these only hold anchors.
+  std::erase_if(yaml->children, [](const Yaml& child) {
+    return absl::StartsWith(child.key, "x-");
+  });
+  for (const std::string& assignment : overrides) {
+    const absl::Status status = Override(*yaml, assignment);
+    if (!status.ok()) return status;
+  }
+
+  Config config;
+  const Binding definition = DefineConfig(config, types);
+  Verdict verdict = definition.read(*yaml);
+  if (!verdict) verdict = definition.check();
+  if (verdict) {
+    return ConfigError(Where(*yaml, verdict->path), verdict->path,
+                       Explain(*verdict, definition));
+  }
+  if (absl::Status placed = PlaceData(file, config); !placed.ok())
+    return placed;
+  return ConfigFile{std::move(config), *std::move(yaml)};
+}
+
+std::string ConfigFile::Locate(const absl::Status& error) const {
+  const absl::string_view text = error.message();
+  const KeyPath path = absl::StrSplit(text.substr(0, text.find(": ")), '.');
+  return absl::StrCat(Where(yaml, path), ": ", text);
+}
+
+}  // namespace node
+
+absl::StatusOr<Config> LoadConfig(const std::string& file, const Types& types,
+                                  const std::vector<std::string>& overrides) {
+  auto loaded = node::ConfigFile::Load(file, types, overrides);
+  if (!loaded.ok()) return loaded.status();
+  return std::move(loaded->config);
+}
+
+absl::Status CheckConfig(const Config& config, const Types& types) {
+  Config copy = config;
+  const node::Verdict verdict = node::DefineConfig(copy, types).check();
+  if (!verdict) return {};
+  return node::ConfigError("", verdict->path, verdict->cause);
+}
+
+std::string PrintConfig(const Config& config, const Types& types) {
+  Config copy = config;
+  return node::PrintYaml(node::DefineConfig(copy, types).print());
+}
+
+}  // namespace troupe

@@ -1,0 +1,118 @@
+#include "node/src/deployer.h"
+
+#include <utility>
+
+#include "node/src/config/definition.h"
+#include "troupe/core/deployment.h"
+
+namespace troupe::node {
+namespace {
+
+// Stands in for the type of entities that this node never starts.
+class Nobody : public Actor {};
+
+// The function that `name` stands for or, with no name, `otherwise`.
+template <class Function>
+Function Named(const std::map<std::string, Function>& functions,
+               const std::string& name, Function otherwise = nullptr) {
+  return name.empty() ? otherwise : functions.at(name);
+}
+
+Supervision ToSupervision(const SupervisionConfig& config) {
+  Supervision supervision = config.rules;
+  if (config.on_failure == Directive::kRestart) return supervision;
+  supervision.decide = [directive =
+                            config.on_failure](const std::exception& cause) {
+    const bool fatal = dynamic_cast<const StartError*>(&cause) ||
+                       dynamic_cast<const KilledError*>(&cause) ||
+                       dynamic_cast<const DeathPactError*>(&cause);
+    return fatal ? Directive::kStop : directive;
+  };
+  return supervision;
+}
+
+ActorOverrides ToOverrides(const Deployment& deployment, const Types& types) {
+  ActorOverrides overrides;
+  if (const std::string& name = deployment.dispatcher; !name.empty()) {
+    overrides.dispatcher = name == kDefaultDispatcher ? "" : name;
+  }
+  if (const auto& mailbox = deployment.mailbox) {
+    overrides.mailbox_capacity = mailbox->capacity;
+    overrides.mailbox_priority = Named(types.priorities, mailbox->priority);
+  }
+  overrides.stash_capacity = deployment.stash_capacity;
+  if (const auto& supervision = deployment.supervision) {
+    overrides.supervision = ToSupervision(*supervision);
+    overrides.restart_on_stop = supervision->restart_on_stop;
+  }
+  if (const auto& router = deployment.router) {
+    overrides.router = router->options;
+    overrides.router->hash_key =
+        Named(types.hash_keys, router->hash_key, router->options.hash_key);
+  }
+  if (!deployment.node.empty()) overrides.node = deployment.node;
+  return overrides;
+}
+
+}  // namespace
+
+SystemOptions ToSystemOptions(const Config& config, const Types& types,
+                              LogSink log) {
+  SystemOptions options;
+  options.name = config.name;
+  if (log) {
+    options.log = [log = std::move(log),
+                   least = config.log_level](const LogRecord& record) {
+      if (record.level >= least) log(record);
+    };
+  }
+  options.memory_budget = config.memory_budget;
+  for (const auto& [name, pool] : config.dispatchers) {
+    (name == kDefaultDispatcher ? options.dispatcher
+                                : options.dispatchers[name]) = pool;
+  }
+  for (const auto& [pattern, deployment] : config.deployment) {
+    options.deployments[pattern] = ToOverrides(deployment, types);
+  }
+  for (const auto& [name, actor] : config.actors) {
+    options.deployments["/user/" + name] = ToOverrides(actor, types);
+  }
+  return options;
+}
+
+std::vector<EntityType> ToEntityTypes(const Config& config, const Types& types,
+                                      Node& node) {
+  std::vector<EntityType> result;
+  for (const auto& [name, entity] : config.entities) {
+    EntityOptions options = entity.options;
+    options.proxy_only = options.proxy_only || config.seed_only;
+    options.allocate =
+        Named(types.allocations, entity.allocation, options.allocate);
+    options.shard_of =
+        Named(types.shard_functions, entity.shard_function, options.shard_of);
+    const ActorConfig& actor = entity.actor;
+    const Props props = options.proxy_only
+                            ? Props::Of<Nobody>()
+                            : *node.PropsOf(actor.type, actor.settings);
+    result.push_back({.name = name,
+                      .props = props.With(Overridden(
+                          props.options(), ToOverrides(actor, types))),
+                      .options = std::move(options)});
+  }
+  return result;
+}
+
+absl::Status SpawnActors(const Config& config, Node& node) {
+  if (config.seed_only) return {};
+  for (const auto& [name, actor] : config.actors) {
+    const Props props = actor.type.empty()
+                            ? Props::Group(actor.router->options)
+                            : *node.PropsOf(actor.type, actor.settings);
+    const absl::Status status = node.system().TrySpawn(props, name).status();
+    if (!status.ok())
+      return ConfigError("", {"actors", name}, status.message());
+  }
+  return {};
+}
+
+}  // namespace troupe::node

@@ -1,0 +1,238 @@
+#include "troupe/node/node.h"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "node/src/config/definition.h"
+#include "node/src/deployer.h"
+#include "node/src/gateway/grpc_service.h"
+#include "node/src/gateway/node_gateway.h"
+#include "node/src/gateway/routes.h"
+#include "troupe/core/coordinated_shutdown.h"
+#include "troupe/remote/grpc_transport.h"
+
+namespace troupe {
+namespace node {
+namespace {
+
+// Less than a phase of the shutdown may take. Calls that need longer still have
+// until the node has left.
+constexpr Duration kLongestDrain = std::chrono::seconds(4);
+
+absl::Status Blame(const KeyPath& key, const absl::Status& error) {
+  return absl::Status(error.code(),
+                      ConfigError("", key, error.message()).message());
+}
+
+absl::Status EndOf(const ClusterState& state) {
+  if (state.phase == NodePhase::kLeft) return {};
+  return absl::AbortedError(
+      absl::StrCat("this node is out of the cluster: ",
+                   state.reason.empty() ? std::string(ToString(state.phase))
+                                        : state.reason));
+}
+
+// The one place that wires the modules together.
+class RunningNode final : public Node {
+ public:
+  RunningNode(Config config, Types types, NodeHooks hooks)
+      : config_(std::move(config)),
+        types_(std::move(types)),
+        hooks_(std::move(hooks)),
+        address_(config_.address()),
+        system_(ToSystemOptions(config_, types_, hooks_.log)) {}
+
+  // The order is the reverse of what depends on what. If the shutdown ran in
+  // full, it has done most of this already.
+  ~RunningNode() override {
+    Stop().IgnoreError();
+    gateway_.Close(Duration(0));
+    StopCluster();
+    if (remote_) remote_->Stop();
+    system_.Shutdown(kForever).IgnoreError();
+    http_ = nullptr;
+    gateway_.AwaitChanges();
+  }
+
+  // Takes the ports and the folder, and sends nothing.
+  absl::Status Assemble() {
+    if (const absl::Status bound = BindHttp(); !bound.ok()) {
+      return Blame({"node", "http"}, bound);
+    }
+    RemoteOptions options = config_.remote;
+    options.advertise = address_;
+    auto remote = Remote::Start(system_,
+                                MakeGrpcTransport({.listen = config_.listen,
+                                                   .services = {grpc_.get()}}),
+                                options);
+    if (!remote.ok()) return Blame({"node", "listen"}, remote.status());
+    remote_ = *std::move(remote);
+
+    auto cluster = Cluster::Create(system_, *remote_, config_.cluster);
+    if (!cluster.ok()) return Blame({"node", "data_dir"}, cluster.status());
+    cluster_ = *std::move(cluster);
+
+    auto sharding = Sharding::Create(system_, *remote_, *cluster_,
+                                     ToEntityTypes(config_, types_, *this));
+    if (!sharding.ok()) return Blame({"entities"}, sharding.status());
+    for (const auto& [type, entity] : config_.entities) {
+      entities_.emplace(type, (*sharding)->Of(type));
+    }
+    no_entities_ = (*sharding)->Of("");
+    Lock lock(mutex_);
+    sharding_ = *std::move(sharding);
+    return {};
+  }
+
+  absl::Status Launch() {
+    Log(absl::StrCat("listening on ", config_.listen,
+                     config_.http.empty() ? "" : ", and for HTTP on ",
+                     config_.http));
+    if (absl::Status spawned = SpawnActors(config_, *this); !spawned.ok())
+      return spawned;
+    if (absl::Status planned = PlanShutdown(); !planned.ok()) return planned;
+    cluster_->OnEnd([this](const ClusterState& state) {
+      if (hooks_.on_end) hooks_.on_end(EndOf(state));
+    });
+    {
+      Lock lock(mutex_);
+      gateway_.Open(*sharding_);
+    }
+    if (http_) http_->Start();
+    cluster_->Start();
+    launched_ = true;
+    return {};
+  }
+
+  const std::string& address() const override { return address_; }
+  ActorSystem& system() override { return system_; }
+  Cluster& cluster() override { return *cluster_; }
+
+  AnyEntities Entities(std::string_view type) override {
+    const auto found = entities_.find(type);
+    if (found != entities_.end()) return found->second;
+    Lock lock(mutex_);
+    return sharding_ ? sharding_->Of(type) : *no_entities_;
+  }
+
+  absl::StatusOr<Props> PropsOf(const std::string& type,
+                                Settings settings) override {
+    const auto found = types_.actors.find(type);
+    if (found == types_.actors.end()) {
+      return absl::NotFoundError(
+          Unknown("actor type", type, NamesIn(types_.actors)));
+    }
+    const Types::ActorType& recipe = found->second;
+    if (absl::Status fits = CheckSettings(type, recipe, settings); !fits.ok())
+      return fits;
+    if (!settings && recipe.new_settings) settings = recipe.new_settings();
+    return recipe.props(*this, settings)
+        .WithType(type, settings ? settings->SerializeAsString() : "");
+  }
+
+  absl::Status Stop() override {
+    std::call_once(stopping_, [this] {
+      if (!launched_) return;
+      Log("stopping");
+      stopped_ = system_.Shutdown(config_.shutdown_timeout);
+      cluster_->Stop();
+      http_ = nullptr;
+      if (stopped_.ok()) Log("stopped");
+    });
+    return stopped_;
+  }
+
+ private:
+  void Log(const std::string& text) const {
+    system_.log().Write(LogLevel::kInfo, "node", text);
+  }
+
+  absl::Status BindHttp() {
+    if (config_.http.empty()) return {};
+    HttpServer::Options options = {
+        .address = *ParseAddress(config_.http),
+        .max_body_bytes = config_.gateway.max_body,
+        .max_connections = config_.gateway.max_connections,
+        .io_timeout = config_.gateway.idle_timeout};
+    RouteTo(gateway_, options);
+    auto http = HttpServer::Bind(std::move(options));
+    if (http.ok()) http_ = std::move(*http);
+    return http.status();
+  }
+
+  // The node's steps take their places among the user's own tasks.
+  absl::Status PlanShutdown() {
+    CoordinatedShutdown& shutdown = system_.coordinated_shutdown();
+    // The rest of the time is for the actors.
+    const Duration to_leave = config_.shutdown_timeout / 4 * 3;
+    absl::Status status = shutdown.DefinePhase(
+        phase::kClusterLeave, {.timeout = config_.shutdown_timeout});
+    const auto add = [&](const char* phase, const char* name, auto step) {
+      status.Update(shutdown.AddTask(phase, name, [step] {
+        step();
+        return absl::OkStatus();
+      }));
+    };
+    add(phase::kServiceRequestsDone, "finish the gateway's calls", [this] {
+      gateway_.Close(std::min(config_.shutdown_timeout / 8, kLongestDrain));
+    });
+    status.Update(shutdown.AddTask(
+        phase::kClusterLeave, "leave the cluster", [this, to_leave] {
+          return IsFinal(cluster_->state().phase) ? absl::OkStatus()
+                                                  : cluster_->Leave(to_leave);
+        }));
+    add(phase::kClusterShutdown, "stop the entities",
+        [this] { StopCluster(); });
+    add(phase::kTerminate, "stop remoting", [this] { remote_->Stop(); });
+    return status;
+  }
+
+  void StopCluster() {
+    if (cluster_) cluster_->Stop();
+    // Destroyed outside the lock, since entities that stop may call Entities().
+    std::unique_ptr<Sharding> sharding;
+    Lock lock(mutex_);
+    sharding.swap(sharding_);
+  }
+
+  const Config config_;
+  const Types types_;
+  const NodeHooks hooks_;
+  const std::string address_;
+
+  NodeGateway gateway_{config_, *this};
+  const std::shared_ptr<grpc::Service> grpc_ = MakeGrpcService(gateway_);
+  ActorSystem system_;
+  std::unique_ptr<HttpServer> http_;
+  std::unique_ptr<Remote> remote_;
+  std::unique_ptr<Cluster> cluster_;
+
+  // Both are set before any actor starts, and outlive `sharding_`.
+  std::map<std::string, AnyEntities, std::less<>> entities_;
+  std::optional<AnyEntities> no_entities_;
+  Mutex mutex_;
+  std::unique_ptr<Sharding> sharding_ ABSL_GUARDED_BY(mutex_);
+
+  bool launched_ = false;
+  std::once_flag stopping_;
+  absl::Status stopped_;
+};
+
+}  // namespace
+}  // namespace node
+
+absl::StatusOr<std::unique_ptr<Node>> Node::Start(Config config, Types types,
+                                                  NodeHooks hooks) {
+  absl::Status status = CheckConfig(config, types);
+  if (!status.ok()) return status;
+  auto running = std::make_unique<node::RunningNode>(
+      std::move(config), std::move(types), std::move(hooks));
+  status = running->Assemble();
+  if (status.ok()) status = running->Launch();
+  if (!status.ok()) return status;
+  return running;
+}
+
+}  // namespace troupe

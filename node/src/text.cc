@@ -1,0 +1,234 @@
+#include "node/src/text.h"
+
+#include <arpa/inet.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "absl/time/time.h"
+
+namespace troupe::node {
+namespace {
+
+// The length of the UTF-8 character that `text` starts with, or 0 if none.
+size_t CharacterLength(absl::string_view text) {
+  const auto byte = [&](size_t i) { return static_cast<uint8_t>(text[i]); };
+  const uint8_t lead = byte(0);
+  if (lead < 0x80) return 1;
+  const size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
+  if (lead < 0xC2 || lead > 0xF4 || text.size() < length) return 0;
+  // These bounds rule out overlong forms, surrogates and values too high.
+  const uint8_t low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
+  const uint8_t high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
+  if (byte(1) < low || byte(1) > high) return 0;
+  for (size_t i = 2; i < length; ++i) {
+    if ((byte(i) & 0xC0) != 0x80) return 0;
+  }
+  return length;
+}
+
+size_t EditDistance(absl::string_view a, absl::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      const size_t replace = diagonal + (letter == b[j - 1] ? 0 : 1);
+      diagonal = row[j];
+      row[j] = std::min({replace, row[j] + 1, row[j - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+constexpr std::pair<absl::string_view, int64_t> kSizeUnits[] = {
+    {"GiB", 1 << 30},  {"MiB", 1 << 20},
+    {"KiB", 1 << 10},  {"GB", 1'000'000'000},
+    {"MB", 1'000'000}, {"kB", 1'000},
+    {"B", 1}};
+
+std::optional<in_addr> AsIpv4(const std::string& host) {
+  in_addr v4;
+  if (inet_pton(AF_INET, host.c_str(), &v4) != 1) return std::nullopt;
+  return v4;
+}
+
+std::optional<in6_addr> AsIpv6(const std::string& host) {
+  in6_addr v6;
+  if (inet_pton(AF_INET6, host.c_str(), &v6) != 1) return std::nullopt;
+  return v6;
+}
+
+}  // namespace
+
+bool IsUtf8(absl::string_view text) {
+  while (!text.empty()) {
+    const size_t length = CharacterLength(text);
+    if (length == 0) return false;
+    text.remove_prefix(length);
+  }
+  return true;
+}
+
+std::string Printable(absl::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const size_t length = CharacterLength(text);
+    const auto lead = static_cast<uint8_t>(text[0]);
+    const bool control =
+        length == 0 || absl::ascii_iscntrl(lead) ||
+        (lead == 0xC2 && static_cast<uint8_t>(text[1]) <= 0xA0);
+    if (control) {
+      absl::StrAppend(&result, "\\x", absl::Hex(lead, absl::kZeroPad2));
+    } else {
+      absl::StrAppend(&result, text.substr(0, length));
+    }
+    text.remove_prefix(control ? 1 : length);
+  }
+  return result;
+}
+
+std::string Quote(absl::string_view text) {
+  constexpr size_t kLongest = 120;
+  return absl::StrCat("'", Printable(text.substr(0, kLongest)),
+                      text.size() > kLongest ? "...'" : "'");
+}
+
+std::optional<std::string> Nearest(absl::string_view name,
+                                   const std::vector<std::string>& candidates) {
+  if (name.empty() || name.size() > 256) return std::nullopt;
+  const std::string typed = absl::AsciiStrToLower(name);
+  std::optional<std::string> nearest;
+  size_t least = std::clamp<size_t>(name.size() / 2, 1, 3) + 1;
+  for (const std::string& candidate : candidates) {
+    const std::string full = absl::AsciiStrToLower(candidate);
+    // People leave a type's package out, or get only the package wrong.
+    const auto last_part = [](absl::string_view text) {
+      return text.substr(text.rfind('.') + 1);
+    };
+    size_t distance = EditDistance(typed, full);
+    if (last_part(typed) == last_part(full)) distance = distance > 0 ? 1 : 0;
+    distance = std::min(distance, EditDistance(typed, last_part(full)));
+    if (distance < least) {
+      least = distance;
+      nearest = candidate;
+    }
+  }
+  return nearest;
+}
+
+std::string Suggest(absl::string_view name,
+                    const std::vector<std::string>& candidates) {
+  if (const auto nearest = Nearest(name, candidates)) {
+    return absl::StrCat("did you mean ", Quote(*nearest), "?");
+  }
+  if (candidates.empty()) return "there are none";
+  constexpr size_t kMostListed = 20;
+  const size_t listed = std::min(candidates.size(), kMostListed);
+  return absl::StrCat(
+      "use one of: ",
+      absl::StrJoin(candidates.begin(), candidates.begin() + listed, ", "),
+      listed < candidates.size() ? ", ..." : "");
+}
+
+std::string Unknown(absl::string_view what, absl::string_view name,
+                    const std::vector<std::string>& candidates) {
+  return absl::StrCat("unknown ", what, " ", Quote(name), "; ",
+                      Suggest(name, candidates));
+}
+
+absl::StatusOr<int64_t> ParseInteger(absl::string_view text) {
+  int64_t value;
+  if (absl::SimpleAtoi(absl::StrReplaceAll(text, {{"_", ""}}), &value)) {
+    return value;
+  }
+  return Invalid(Quote(text), " is not a whole number that fits 64 bits");
+}
+
+absl::StatusOr<double> ParseNumber(absl::string_view text) {
+  double value;
+  if (absl::SimpleAtod(text, &value) && std::isfinite(value)) return value;
+  return Invalid(Quote(text), " is not a number");
+}
+
+absl::StatusOr<bool> ParseBool(absl::string_view text) {
+  const std::string word = absl::AsciiStrToLower(text);
+  if (word == "true" || word == "yes" || word == "on") return true;
+  if (word == "false" || word == "no" || word == "off") return false;
+  return Invalid(Quote(text), " is neither true nor false");
+}
+
+absl::StatusOr<Duration> ParseDuration(absl::string_view text) {
+  constexpr absl::Duration kLongest = absl::Hours(24 * 365 * 10);
+  absl::Duration value;
+  if (!absl::ParseDuration(absl::StrReplaceAll(text, {{" ", ""}}), &value)) {
+    return Invalid(Quote(text),
+                   " is not a duration; write a number and one of the units "
+                   "ns, us, ms, s, m and h, as in 250ms or 1m30s");
+  }
+  if (value < absl::ZeroDuration() || value > kLongest) {
+    return Invalid(Quote(text), " is not between zero and ten years");
+  }
+  return absl::ToChronoNanoseconds(value);
+}
+
+absl::StatusOr<int64_t> ParseSize(absl::string_view text) {
+  absl::string_view number = text;
+  int64_t scale = 1;
+  for (const auto& [unit, bytes] : kSizeUnits) {
+    if (!absl::EndsWithIgnoreCase(text, unit)) continue;
+    number.remove_suffix(unit.size());
+    scale = bytes;
+    break;
+  }
+  const absl::StatusOr<double> count = ParseNumber(number);
+  if (!count.ok() || *count < 0 || *count * scale > 0x1p53 ||
+      (scale == 1 && *count != std::floor(*count))) {
+    return Invalid(Quote(text),
+                   " is not a size; write a number and one of the units B, "
+                   "KiB, MiB, GiB, kB, MB and GB, as in 16MiB");
+  }
+  return std::llround(*count * scale);
+}
+
+std::string FormatSize(int64_t bytes) {
+  for (const auto& [unit, scale] : kSizeUnits) {
+    if (bytes >= scale && bytes % scale == 0) {
+      return absl::StrCat(bytes / scale, unit);
+    }
+  }
+  return "0B";
+}
+
+absl::StatusOr<HostPort> ParseAddress(absl::string_view text) {
+  absl::StatusOr<HostPort> address = HostPort::Parse(std::string(text));
+  if (!address.ok()) return address;
+  if (address->port == 0)
+    return Invalid(Quote(text), " needs a port other than 0");
+  const std::string& host = address->host;
+  if (host.find_first_not_of("0123456789.") == host.npos && !AsIpv4(host)) {
+    return Invalid(Quote(text), " has no valid IPv4 address");
+  }
+  return address;
+}
+
+bool IsLoopback(const std::string& host) {
+  if (const auto v6 = AsIpv6(host)) return IN6_IS_ADDR_LOOPBACK(&*v6);
+  if (const auto v4 = AsIpv4(host)) return ntohl(v4->s_addr) >> 24 == 127;
+  return absl::EqualsIgnoreCase(host, "localhost");
+}
+
+bool IsWildcard(const std::string& host) {
+  const auto v6 = AsIpv6(host);
+  return v6 ? IN6_IS_ADDR_UNSPECIFIED(&*v6) : host == "0.0.0.0";
+}
+
+}  // namespace troupe::node
