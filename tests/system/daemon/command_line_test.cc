@@ -1,0 +1,182 @@
+// The commands and the HTTP calls against one daemon, with bad input too.
+#include <algorithm>
+
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "tests/system/harness/daemon.h"
+#include "troupe/demo/demo.pb.h"
+
+namespace troupe::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::StartsWith;
+using Words = std::vector<std::string>;
+
+constexpr char kYaml[] = R"(
+actors: {echo: {type: troupe.demo.Echo}}
+entities: {counter: {type: troupe.demo.Counter, shards: 4, settings: {start: 100}}}
+)";
+
+void ExpectOneLine(const Finished& run, int code, const std::string& cause) {
+  EXPECT_EQ(run.code, code) << run.err;
+  EXPECT_THAT(run.err, HasSubstr(cause));
+  EXPECT_EQ(std::count(run.err.begin(), run.err.end(), '\n'), 1) << run.err;
+  EXPECT_EQ(run.out, "");
+}
+
+TEST(CommandLine, CheckPrintsTheSettingsOrTheMistake) {
+  const TempDir folder;
+  const std::string file = folder.Write("f.yaml", "name: x\nnode:\n  zone: a");
+  const Finished good = Troupe({"check", "--set", "node.roles=[a, b]", file,
+                                "--set", "node.listen=[::1]:7"});
+  EXPECT_EQ(good.code, 0) << good.err;
+  EXPECT_THAT(good.out, HasSubstr("roles: [a, b]\n"));
+  EXPECT_THAT(good.out, HasSubstr("data_dir: " + folder.Path("data/7")));
+
+  folder.Write("f.yaml", "name: x\nnode:\n  zome: a");
+  for (const char* command : {"check", "node", "up"}) {
+    ExpectOneLine(Troupe({command, file}), 2,
+                  file + ":3: node.zome: unknown key; did you mean 'zone'?");
+  }
+}
+
+TEST(CommandLine, MistypedWordsGetOneLine) {
+  const std::pair<Words, const char*> cases[] = {
+      {{"membrs"}, "unknown command 'membrs'; did you mean 'members'?"},
+      {{"members", "--jsn"}, "unknown option '--jsn'; did you mean '--json'?"},
+      {{"ask", "/user/echo"}, "TYPE is required"},
+      {{"members", "--node", "2551"}, "write HOST:PORT"},
+      {{"ask", "/user/a", "T", "--timeout", "5"}, "is not a duration"},
+      {{"ask", "/user/\xff", "T"}, "is not UTF-8"},
+      {{"leave", "a:1", "b:2"}, "b:2"},
+      {{"up", "f.yaml", "--nodes", "0"}, "--nodes"},
+      {{"check", "/no/such.yaml"}, "cannot be read"}};
+  for (const auto& [words, cause] : cases) {
+    ExpectOneLine(Troupe(words), 2, cause);
+  }
+  EXPECT_THAT(Troupe({"ask", "--help"}).out, HasSubstr("Example: troupe ask"));
+  EXPECT_THAT(Troupe({"--version"}).out, StartsWith("Troupe "));
+}
+
+TEST(CommandLine, ANodeThatIsNotThereIsNamed) {
+  const std::string address = Loopback(ReservePorts());
+  ExpectOneLine(Troupe({"members", "--node", address}), 3,
+                "cannot reach a node at " + address + ": Connection refused");
+  ExpectOneLine(Troupe({"ask", "troupe://x@" + address + "/user/a", "T"}), 3,
+                address);
+}
+
+TEST(CommandLine, EitherPortServesEveryCall) {
+  TestCluster cluster(kYaml, 1);
+  ASSERT_TRUE(cluster.Start());
+  const std::string self = cluster[0].address();
+  int total = 100;
+  for (const std::string& port : {self, cluster[0].http_address()}) {
+    const auto run = [&](Words words) {
+      words.insert(words.end(), {"--node", port});
+      const Finished finished = Troupe(words);
+      EXPECT_EQ(finished.code, 0) << finished.err;
+      return finished.out;
+    };
+    const std::string target = "/entity/counter/a b#c";
+    EXPECT_EQ(run({"tell", target, "troupe.demo.Add", R"({"amount": 2})"}), "");
+    EXPECT_EQ(run({"ask", target, "troupe.demo.Get", "--timeout", "1m"}),
+              absl::StrCat(R"({"value":")", total += 2, R"(","node":")", self,
+                           "\"}\n"));
+    EXPECT_THAT(run({"members"}), HasSubstr("\n" + self + "  up "));
+    EXPECT_THAT(
+        run({"members", "--json"}),
+        StartsWith(
+            R"({"members":[{"address":")" + self +
+            R"(","status":"up","roles":[],"oldest":true,"reachable":true)"));
+    EXPECT_THAT(run({"shards", "counter", "--json"}),
+                HasSubstr(R"("node":")" + self + R"(","entities":1})"));
+    EXPECT_THAT(run({"entities", "counter"}), HasSubstr(self + "  a b#c\n"));
+  }
+}
+
+TEST(CommandLine, BadCallsNameTheirCauseAndTheNodeGoesOn) {
+  TestCluster cluster(kYaml, 1);
+  ASSERT_TRUE(cluster.Start());
+  Daemon& daemon = cluster[0];
+  const std::string nobody = Loopback(ReservePorts());
+  const struct {
+    std::string target;
+    const char* type;
+    const char* json;
+    int code;
+    int status;
+    std::string cause;
+  } cases[] = {
+      {"/user/echo", "troupe.demo.Pnig", "", 2, 400,
+       "did you mean 'troupe.demo.Ping'?"},
+      {"/user/echo", "Ping", "", 2, 400, "did you mean 'troupe.demo.Ping'?"},
+      {"/user/echo", "troupe.demo.Ping", R"({"txt": "a"})", 2, 400,
+       "did you mean 'text'?"},
+      {"/user/echo", "troupe.demo.Ping", R"({"text": )", 2, 400,
+       "not valid JSON"},
+      {"/user/echo", "troupe.demo.Add", R"({"amount": "x"})", 2, 400, "amount"},
+      {"/user/echo", "troupe.demo.Get", "", 2, 400, "troupe.demo.Get"},
+      {"/user/ecko", "troupe.demo.Ping", "", 1, 404,
+       "did you mean '/user/echo'?"},
+      {"/system/x", "troupe.demo.Ping", "", 2, 400, "is not /user/NAME"},
+      {"/entity/countr/a", "troupe.demo.Get", "", 1, 404,
+       "did you mean 'counter'?"},
+      {"/entity/counter/", "troupe.demo.Get", "", 2, 400, "id"},
+      {"/entity/counter/%ff", "troupe.demo.Get", "", 2, 400, "UTF-8"},
+      {"/entity/counter/" + std::string(1025, 'x'), "troupe.demo.Get", "", 2,
+       400, "1024"},
+      {"/entity/counter/a", "troupe.demo.Add",
+       R"({"amount": "9223372036854775807"})", 1, 400, "would overflow"},
+      {"troupe://test@" + nobody + "/user/echo", "troupe.demo.Ping", "", 1, 503,
+       nobody},
+  };
+  for (const auto& [target, type, json, code, status, cause] : cases) {
+    SCOPED_TRACE(target.substr(0, 40) + " " + type + " " + json);
+    ExpectOneLine(daemon.Command({"ask", target, type, json}), code, cause);
+    const auto answer = daemon.Http(
+        {"POST", absl::StrCat("/v1/ask/", target, "?type=", type), json});
+    ASSERT_TRUE(answer.ok()) << answer.status();
+    EXPECT_EQ(answer->status, status);
+    EXPECT_THAT(answer->body, StartsWith(R"({"code":")"));
+    EXPECT_THAT(answer->body, HasSubstr(cause));
+  }
+  ExpectOneLine(daemon.Command({"shards", "countr"}), 1, "'counter'?");
+  ExpectOneLine(daemon.Command({"leave", nobody}), 1, nobody);
+  ExpectOneLine(daemon.Command({"down", "oops"}), 2, "write HOST:PORT");
+  EXPECT_EQ(daemon.Ask<demo::Count>("/entity/counter/a", demo::Get())->value(),
+            100);
+  EXPECT_EQ(daemon.Stop(), 0);
+}
+
+TEST(CommandLine, APortOrAFolderInUseIsNamedWithItsLine) {
+  TestCluster cluster(kYaml, 1);
+  ASSERT_TRUE(cluster.Start());
+  const TempDir folder;
+  const auto start = [&](const std::string& listen, const std::string& http,
+                         const std::string& data) {
+    return Troupe(
+        {"node", folder.Write("f.yaml",
+                              absl::StrCat("name: x\nnode:\n  listen: ", listen,
+                                           "\n  http: ", http,
+                                           "\n  data_dir: ", data))});
+  };
+  const std::string listen = Loopback(ReservePorts());
+  const std::string http = Loopback(ReservePorts());
+  const Daemon& other = cluster[0];
+  ExpectOneLine(start(other.address(), http, "d"), 1,
+                "f.yaml:3: node.listen: cannot listen on " + other.address() +
+                    ": Address already in use");
+  ExpectOneLine(start(listen, other.http_address(), "d"), 1,
+                "f.yaml:4: node.http: cannot listen on " +
+                    other.http_address() + ": Address already in use");
+  ExpectOneLine(start(listen, http, other.data_dir()), 1,
+                "f.yaml:5: node.data_dir: ");
+  ExpectOneLine(start(listen, http, "f.yaml/d"), 1,
+                "f.yaml:5: node.data_dir: ");
+  EXPECT_TRUE(cluster.AwaitWhole());
+}
+
+}  // namespace
+}  // namespace troupe::test
