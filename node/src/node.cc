@@ -90,6 +90,10 @@ class RunningNode final : public Node {
     Log(absl::StrCat("listening on ", config_.listen,
                      config_.http.empty() ? "" : ", and for HTTP on ",
                      config_.http));
+    remote_->AcceptDeployments(
+        [this](std::string_view type, std::string_view settings) {
+          return PropsForPeer(std::string(type), settings);
+        });
     if (absl::Status spawned = SpawnActors(config_, *this); !spawned.ok())
       return spawned;
     if (absl::Status planned = PlanShutdown(); !planned.ok()) return planned;
@@ -147,6 +151,24 @@ class RunningNode final : public Node {
  private:
   void Log(const std::string& text) const {
     system_.log().Write(LogLevel::kInfo, "node", text);
+  }
+
+  // For an actor that another node deploys here.
+  absl::StatusOr<Props> PropsForPeer(const std::string& type,
+                                     std::string_view bytes) {
+    if (config_.seed_only) {
+      return absl::FailedPreconditionError(
+          address_ + " is a seed-only node, which hosts nothing");
+    }
+    const auto found = types_.actors.find(type);
+    if (found == types_.actors.end() || !found->second.new_settings)
+      return PropsOf(type, nullptr);
+    const auto settings = found->second.new_settings();
+    if (!settings->ParseFromArray(bytes.data(), bytes.size())) {
+      return Invalid("the settings of ", type, " are not a valid ",
+                     settings->GetTypeName());
+    }
+    return PropsOf(type, settings);
   }
 
   absl::Status BindHttp() {
