@@ -294,6 +294,7 @@ class Cell final : public Recipient, public Runnable {
   // Says whether it has any.
   bool ForbidChildren();
   bool HasDoomedChildren();
+  absl::StatusOr<AnyRef> StartRouter();
   void LeaveParent();
   void ReleaseParent();
   void NotifyWatchers();

@@ -67,7 +67,7 @@ Cell::~Cell() {
 }
 
 // A loop, because the last reference to a leaf may free a line of any length.
-void Cell::ReleaseParent() {
+[[gnu::always_inline]] inline void Cell::ReleaseParent() {
   constinit thread_local Cell** handed_up = nullptr;
   if (handed_up != nullptr && *handed_up == nullptr) {
     *handed_up = parent_;
@@ -124,8 +124,9 @@ std::string Cell::Path() const {
   return path.empty() ? "/" : path;
 }
 
-absl::StatusOr<AnyRef> Cell::SpawnChild(Props props, std::string_view name,
-                                        Host* host) {
+[[gnu::flatten]] absl::StatusOr<AnyRef> Cell::SpawnChild(Props props,
+                                                         std::string_view name,
+                                                         Host* host) {
   if (!name.empty()) {
     if (absl::Status valid = CheckActorName(name); !valid.ok()) return valid;
   }
@@ -175,13 +176,10 @@ absl::StatusOr<AnyRef> Cell::AddChild(Props&& props, std::string_view name,
     }
   }
   if (adopted) {
-    AnyRef ref(RefPtr<Recipient>::Adopt(child));
-    const absl::Status started =
-        router != nullptr ? router->Start(*child) : absl::OkStatus();
+    if (router != nullptr) [[unlikely]]
+      return child->StartRouter();
     dispatcher->Queue(child, /*is_new=*/true);
-    if (started.ok()) return ref;
-    child->Stop();
-    return started;
+    return AnyRef(RefPtr<Recipient>::Adopt(child));
   }
   absl::Status refusal =
       sterile ? absl::UnavailableError(absl::StrCat(Path(), " is stopping"))
@@ -191,6 +189,16 @@ absl::StatusOr<AnyRef> Cell::AddChild(Props&& props, std::string_view name,
     runtime().ReturnPinned(*dispatcher);
   delete child;
   return refusal;
+}
+
+// Takes over the spawner's reference.
+[[gnu::noinline]] absl::StatusOr<AnyRef> Cell::StartRouter() {
+  AnyRef ref(RefPtr<Recipient>::Adopt(this));
+  const absl::Status started = extras().router->Start(*this);
+  dispatcher_.Queue(this, /*is_new=*/true);
+  if (started.ok()) return ref;
+  Stop();
+  return started;
 }
 
 AnyRef Cell::Child(std::string_view name) {
