@@ -9,3 +9,4 @@ target_link_libraries(troupe_harness PUBLIC troupe_test_support)
 add_dependencies(troupe_harness troupe)
 
 add_subdirectory(daemon)
+add_subdirectory(faults)

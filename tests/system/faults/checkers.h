@@ -1,0 +1,30 @@
+// Judges of a trace. Each error names the first event that breaks its rule.
+#ifndef TROUPE_TESTS_SYSTEM_FAULTS_CHECKERS_H_
+#define TROUPE_TESTS_SYSTEM_FAULTS_CHECKERS_H_
+
+#include <vector>
+
+#include "absl/status/status.h"
+#include "tests/system/faults/trace.h"
+
+namespace troupe::test {
+
+// No instance of a ledger starts a handler after its successor's first.
+//
+// A pause can fall between the lease check and the handler's first line. So
+// each thread of a paused process may finish starting one handler.
+absl::Status CheckOneOwner(const std::vector<Event>& events);
+
+// For a trace whose load has ended:
+// - No message is handled twice, or after a later one from its sender.
+// - What a sender is told is true: an answered ask was handled, and a dead
+//   letter or an undelivered ask was not.
+// - Each ask ends once, by twice its timeout, unless a fault hit its asker.
+// - Each message is handled and each ask answered, unless it was under way
+//   during a fault that hit its sender's node or its ledger's.
+// - A ledger keeps its tally, unless a fault hit its node.
+absl::Status CheckDelivery(const std::vector<Event>& events);
+
+}  // namespace troupe::test
+
+#endif  // TROUPE_TESTS_SYSTEM_FAULTS_CHECKERS_H_
