@@ -7,3 +7,5 @@ add_executable(troupe-bench ${sources})
 target_include_directories(troupe-bench PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(troupe-bench PRIVATE mimalloc troupe::sharding troupe_bench_proto
                                            absl::synchronization)
+
+add_subdirectory(cluster)
