@@ -7,6 +7,7 @@
 #include <mutex>
 #include <vector>
 
+#include "core/src/crowding.h"
 #include "core/src/run_queue.h"
 #include "core/src/thread_state.h"
 #include "core/src/worker.h"
@@ -122,11 +123,12 @@ class Dispatcher {
 
   alignas(64) std::atomic<int> searching_ = 0;
   std::atomic<int> awake_ = 0;  // Written under the mutex.
-  std::atomic<int> allowed_;    // The parallelism, plus blocked workers.
+  std::atomic<int> allowed_;    // How many may be awake: the patrol decides.
 
   alignas(64) std::atomic<bool> in_poller_ =
       false;  // A lock that is only tried.
   std::atomic<Instant> last_poll_ = Instant();
+  std::atomic<Duration> polling_time_ = Duration::zero();
 
   alignas(64) RunQueue injected_;
   // What was to run next on a worker that got stuck, and backlogged actors.
@@ -135,6 +137,7 @@ class Dispatcher {
   std::vector<Worker*> sleepers_;
   Worker* sleeper_in_poller_ = nullptr;
   bool stopping_ = false;
+  Crowding crowding_;
 };
 
 }  // namespace troupe::internal

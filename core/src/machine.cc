@@ -1,9 +1,11 @@
 #include "core/src/machine.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <fstream>
 #include <string>
 #include <vector>
@@ -63,6 +65,22 @@ size_t UsableMemory(const path& root) {
     }
   }
   return static_cast<size_t>(bytes);
+}
+
+int OnlineCores() {
+  static const auto cores = static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+  return cores;
+}
+
+int RunnableThreads() {
+  // Read every millisecond, so it stays open: "0.10 0.20 0.30 RUNNABLE/ALL
+  // PID".
+  static const int file = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+  char text[128] = {};
+  int runnable = 0;
+  if (pread(file, text, sizeof text - 1, 0) > 0)
+    std::sscanf(text, "%*s %*s %*s %d", &runnable);
+  return runnable;
 }
 
 size_t ResidentMemory() {

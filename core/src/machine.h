@@ -13,6 +13,10 @@ size_t UsableMemory(const std::filesystem::path& root = "/");
 
 size_t ResidentMemory();
 
+// On the whole machine, whatever the container.
+int OnlineCores();
+int RunnableThreads();
+
 }  // namespace troupe::internal
 
 #endif  // TROUPE_CORE_SRC_MACHINE_H_

@@ -8,6 +8,7 @@
 #include "core/src/cell.h"
 #include "core/src/completion.h"
 #include "core/src/dispatcher.h"
+#include "core/src/machine.h"
 
 namespace troupe::internal {
 namespace {
@@ -63,7 +64,10 @@ bool Patrol::Visit(Dispatcher& dispatcher, Instant now) {
     }
   }
   const Dispatcher::Shape& shape = dispatcher.shape_;
-  const int wanted = std::max(shape.parallelism + blocked, hogs + 1);
+  const int useful = dispatcher.crowding_.Limit(
+      shape.parallelism, {now, dispatcher.polling_time_, dispatcher.awake_},
+      OnlineCores(), RunnableThreads);
+  const int wanted = std::max(useful + blocked, hogs + 1);
   dispatcher.allowed_ = std::min(wanted, shape.parallelism + shape.spares);
   if (stranded || dispatcher.HasSharedWork() ||
       dispatcher.PollerNeglected(now)) {

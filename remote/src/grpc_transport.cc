@@ -26,7 +26,7 @@ using std::chrono::steady_clock;
 constexpr int kMostEventsInPoll = 8;
 // See GrpcTransport::RunControlLane.
 constexpr milliseconds kDataIsBusyFor(3);
-constexpr milliseconds kBusyControlInterval(1);
+constexpr milliseconds kBusyControlInterval(2);
 constexpr milliseconds kLongestControlWait(100);
 constexpr milliseconds kShutdownGrace(100);
 
