@@ -11,7 +11,7 @@
 namespace troupe::test::sharding {
 namespace {
 
-using std::chrono_literals::operator""ms;
+using namespace std::chrono_literals;
 
 constexpr int kEntities = 60;
 

@@ -12,8 +12,7 @@
 namespace troupe::sim {
 namespace {
 
-using std::chrono_literals::operator""ms;
-using std::chrono_literals::operator""s;
+using namespace std::chrono_literals;
 
 // So small that a count takes several pieces.
 constexpr size_t kPieceBytes = 4;
