@@ -1,6 +1,7 @@
 #include "sharding/src/residents.h"
 
 #include <exception>
+#include <optional>
 #include <utility>
 
 #include "sharding/src/shard.h"
@@ -12,9 +13,9 @@ namespace {
 constexpr Duration kAskAgainAfter = std::chrono::milliseconds(5);
 
 // An entity that cannot save must not hold up its shard.
-std::string Save(Actor& actor, const TypeContext& context) {
+std::optional<std::string> Save(Actor& actor, const TypeContext& context) {
   auto* entity = dynamic_cast<Entity*>(&actor);
-  if (entity == nullptr) return "";
+  if (entity == nullptr) return std::nullopt;
   std::string cause = "an unknown exception";
   try {
     return entity->SaveState();
@@ -25,7 +26,7 @@ std::string Save(Actor& actor, const TypeContext& context) {
   context.system->log().Write(
       LogLevel::kError, CurrentActor().Path(),
       "moves without its state, since SaveState threw: " + cause);
-  return "";
+  return std::nullopt;
 }
 
 }  // namespace
@@ -182,9 +183,9 @@ void Residents::OnStopRequest(Actor& actor, uint32_t request) {
     slot.complied = true;
     carry = draining_;
   }
-  if (std::string state = carry ? Save(actor, context_) : ""; !state.empty()) {
+  if (auto state = carry ? Save(actor, context_) : std::nullopt) {
     const Shard::Guard guard(*shard_);
-    saved_.insert_or_assign(std::move(id), std::move(state));
+    saved_.insert_or_assign(std::move(id), *std::move(state));
   }
   StopCurrentActor();
 }

@@ -46,6 +46,7 @@ int Observer::Live() {
 Tallier::Tallier(Observer* observer, std::string node)
     : observer_(*observer), node_(std::move(node)) {
   if (id_ == "broken") throw std::runtime_error("broken on purpose");
+  if (id_ == "padded") state().set_padding("initial");
   observer_.OnStarted(id_);
 }
 

@@ -51,7 +51,7 @@ class Tallier : public CarriedEntity<Tally> {
  public:
   using Accepts = Messages<Bump, Read, Relay, Block, Fill, StashBumps, Retire>;
 
-  // The id "broken" cannot start.
+  // The id "broken" cannot start, and "padded" starts with padding.
   Tallier(Observer* observer, std::string node);
   ~Tallier() override { observer_.OnEnded(id_); }
 

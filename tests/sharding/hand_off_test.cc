@@ -150,6 +150,16 @@ TEST_F(HandOffTest, StateLargerThanAMessageIsCarried) {
   EXPECT_TRUE(node(1).Read("a").padding() == fill.padding());
 }
 
+TEST_F(HandOffTest, AnEmptyStateReplacesTheInitialOne) {
+  entity_options_.shards = 1;
+  Form(1);
+  ASSERT_EQ(Launch(1).Read("padded").padding(), "initial");
+  ASSERT_TRUE(node(1).cluster->AwaitReady(kPatience).ok());
+  node(1).Get("padded").Tell(Fill());
+  Leave(0);
+  EXPECT_EQ(node(1).Read("padded").padding(), "");
+}
+
 TEST_F(HandOffTest, AStashFollowsItsEntity) {
   Form(2);
   const std::string id = IdOn(1);

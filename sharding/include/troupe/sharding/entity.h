@@ -2,6 +2,7 @@
 #ifndef TROUPE_SHARDING_ENTITY_H_
 #define TROUPE_SHARDING_ENTITY_H_
 
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -15,9 +16,9 @@ namespace troupe {
 class Entity : public Actor {
  public:
   // On a graceful move, the old instance saves after its last message. Unless
-  // that gives nothing, a new one starts at once and restores before its first.
+  // that gives nullopt, a new one starts at once and restores before its first.
   // Crashes, restarts and passivation carry nothing.
-  virtual std::string SaveState() { return {}; }
+  virtual std::optional<std::string> SaveState() { return std::nullopt; }
   virtual void RestoreState(std::string_view /*saved*/) {}
 
  protected:
@@ -41,7 +42,9 @@ class Entity : public Actor {
 template <class State>
 class CarriedEntity : public Entity {
  public:
-  std::string SaveState() final { return state_.SerializeAsString(); }
+  std::optional<std::string> SaveState() final {
+    return state_.SerializeAsString();
+  }
   void RestoreState(std::string_view saved) final {
     if (!state_.ParseFromArray(saved.data(), static_cast<int>(saved.size()))) {
       throw std::runtime_error("the carried state cannot be parsed");
