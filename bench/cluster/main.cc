@@ -204,7 +204,7 @@ void Terminate(seconds) {
 }
 
 void Roll(seconds) {
-  Trial trial;
+  Trial trial(3, Trial::Load::kHeavy);
   Must(trial.Start());
   const Instant start = BootTime();
   for (int restart = 0; restart < 3 * kRounds; ++restart) {

@@ -71,7 +71,7 @@ TEST(Paused, PastItsLeaseItRunsNoOldEntityAndRejoins) {
 
 // No node is doomed, so the checkers allow no loss and no failed ask.
 TEST(Restarted, InTurnLosingNothing) {
-  Trial trial;
+  Trial trial(3, Trial::Load::kHeavy);
   TROUPE_ASSERT_OK(trial.Start());
   for (const int age : {0, 0, 0, 2, 1, 0}) {
     TROUPE_ASSERT_OK(trial.Stop({trial.ByAge().at(age)}));
@@ -81,7 +81,7 @@ TEST(Restarted, InTurnLosingNothing) {
 }
 
 TEST(Restarted, AsReplacementsJoinLosingNothing) {
-  Trial trial(6);
+  Trial trial(6, Trial::Load::kHeavy);
   TROUPE_ASSERT_OK(trial.Start(3));
   for (int old = 0; old < 3; ++old) {
     Daemon& replacement = trial[old + 3];

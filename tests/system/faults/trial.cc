@@ -27,7 +27,12 @@ actors:
   stressor: {type: test.Stressor, dispatcher: pinned}
   sink: {type: test.Sink}
 )";
-constexpr char kLoadYaml[] = "  load: {type: test.Load}\n";
+
+std::string LoadYaml(Trial::Load load) {
+  if (load == Trial::Load::kOff) return "";
+  return absl::StrCat("  load: {type: test.Load, settings: {ledgers_per_tick: ",
+                      static_cast<int>(load), "}}\n");
+}
 
 absl::Status Await(const std::string& what,
                    const std::function<bool()>& condition) {
@@ -65,9 +70,8 @@ bool Balanced(Daemon& daemon, const std::string& type, size_t nodes) {
 Trial::Trial(int nodes, Load load, const std::string& yaml)
     : load_(load),
       trace_(folder_.Path("trace")),
-      cluster_(
-          absl::StrCat(kIdleYaml, load == Load::kOn ? kLoadYaml : "", yaml),
-          nodes, TROUPE_LOAD_DAEMON) {
+      cluster_(absl::StrCat(kIdleYaml, LoadYaml(load), yaml), nodes,
+               TROUPE_LOAD_DAEMON) {
   for (Daemon& daemon : cluster_) {
     daemon.options().prefix = {
         "env", absl::StrCat(kTraceVariable, "=", folder_.Path("trace"))};

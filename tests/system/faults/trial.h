@@ -17,10 +17,11 @@ namespace troupe::test {
 // The methods that wait say what they waited for in vain.
 class Trial {
  public:
-  enum class Load { kOn, kOff };
+  // Each node sends up to 2,400 or 19,200 messages a second.
+  enum class Load { kOff = 0, kLight = 4, kHeavy = 32 };
 
   // Nothing starts yet. `yaml` adds to the file.
-  explicit Trial(int nodes = 3, Load load = Load::kOn,
+  explicit Trial(int nodes = 3, Load load = Load::kLight,
                  const std::string& yaml = "");
 
   TestCluster& cluster() { return cluster_; }

@@ -108,8 +108,12 @@ struct Tick {};
 class Load : public Actor {
  public:
   using Accepts = Messages<Tick, load::Halt>;
+  using Settings = load::LoadSettings;
 
-  Load(Node& node, const Trace* trace) : node_(node), trace_(*trace) {
+  Load(Node& node, const Settings& settings, const Trace* trace)
+      : node_(node),
+        ledgers_per_tick_(settings.ledgers_per_tick()),
+        trace_(*trace) {
     StartTimer("tick", Tick{}, milliseconds(5), Repeat::kFixedDelay);
     constexpr Duration kLongestHalt = 3 * kDefaultAskTimeout;
     CoordinatedShutdown& shutdown = System().coordinated_shutdown();
@@ -125,7 +129,7 @@ class Load : public Actor {
   void On(const Tick&) {
     if (ticks_ == 0 && !node_.cluster().ready()) return;
     if (++ticks_ == kMostTicks) CancelTimer("tick");
-    for (int i = 0; i < kLedgersPerTick; ++i) Visit(next_++ % kLedgers);
+    for (int i = 0; i < ledgers_per_tick_; ++i) Visit(next_++ % kLedgers);
     if (ticks_ % kTicksPerPass != 0) return;
     const uint32_t passes = ticks_ / kTicksPerPass;
     load::Pass pass;
@@ -141,7 +145,6 @@ class Load : public Actor {
   }
 
  private:
-  static constexpr int kLedgersPerTick = 4;
   static constexpr uint32_t kTicksPerPass = 4;
   static constexpr uint32_t kMostTicks = 120'000;  // Ten minutes.
 
@@ -159,6 +162,7 @@ class Load : public Actor {
   }
 
   Node& node_;
+  const int ledgers_per_tick_;
   const Trace& trace_;
   Numberer numberer_{trace_};
   const std::shared_ptr<std::atomic<int>> asking_ =
