@@ -154,6 +154,18 @@ TEST(Cluster, SigtermAndLeaveHandTheStateOverAndExitCleanly) {
   EXPECT_EQ(cluster[1].Wait(), 0);
 }
 
+TEST(Cluster, ACounterAtZeroDoesNotGoBackToItsStartWhenItMoves) {
+  TestCluster cluster(
+      "entities: {counter: {type: troupe.demo.Counter, settings: {start: 5}}}",
+      2);
+  ASSERT_TRUE(cluster.Start());
+  AddToAll(cluster[0], -5);
+  Daemon& oldest = *cluster.Oldest();
+  EXPECT_EQ(oldest.Stop(), 0);
+  EXPECT_EQ(Values(AddToAll(cluster[&oldest == &cluster[0] ? 1 : 0], 0)),
+            std::vector<int64_t>(kCounters, 0));
+}
+
 TEST(Cluster, ALoneSurvivorSaysWhyItWaitsAndGoesOnAfterDown) {
   TestCluster cluster(kYaml);
   ASSERT_TRUE(cluster.Start());
