@@ -2,7 +2,7 @@
 JOBS ?= $(shell nproc)
 BUILD = cmake --build --preset release --parallel $(JOBS)
 
-.PHONY: demo test bench daemon all configure lint clean
+.PHONY: demo test bench bench-cluster daemon all configure lint clean
 
 # Three daemons, 1,000 entities and a crash. KEEP=1 leaves the cluster up.
 demo: daemon
@@ -16,6 +16,12 @@ test: all
 bench: configure
 	$(BUILD) --target troupe troupe-bench
 	@scripts/bench
+
+# Failover, restarts and scale, on real daemons. ROW chooses one case.
+bench-cluster: configure
+	@scripts/install-packages test
+	$(BUILD) --target troupe-cluster-bench
+	build/release/bin/troupe-cluster-bench $(ROW)
 
 # Only build/release/bin/troupe.
 daemon: configure
