@@ -6,11 +6,14 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <random>
 #include <set>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "absl/functional/any_invocable.h"
+#include "remote/src/frame.h"
 
 namespace troupe {
 namespace {
@@ -62,9 +65,25 @@ struct End {
   Lane lane;
   std::shared_ptr<StreamHandler> handler;  // Only its lane's thread calls it.
   std::weak_ptr<End> peer;
-  std::optional<Frame> held;  // Behind a cut.
+  std::optional<Frame> held;  // Behind a cut or a pause.
   bool closed = false;
 };
+
+std::vector<std::string_view> PiecesOf(const Frame& frame) {
+  std::vector<std::string_view> pieces;
+  for (const Chunk& chunk : frame)
+    pieces.emplace_back(chunk.bytes.get(), chunk.size);
+  return pieces;
+}
+
+// Keeps the handshake, session and names, on which later frames depend.
+Frame WithoutPackets(Frame frame) {
+  remote_internal::FrameWriter writer;
+  const std::vector<std::string_view> pieces = PiecesOf(frame);
+  if (!remote_internal::FrameReader(pieces, writer.batch()).ok()) return frame;
+  writer.batch().clear_heads();
+  return std::move(writer).Finish();
+}
 
 }  // namespace
 
@@ -127,6 +146,12 @@ class MemoryNetwork::State {
     ReleaseHeld();
   }
 
+  void SetPaused(const std::string& address, bool paused) {
+    std::lock_guard lock(mutex_);
+    paused ? void(paused_.insert(address)) : void(paused_.erase(address));
+    ReleaseHeld();
+  }
+
   void Disconnect(const std::string& one, const std::string& other) {
     std::lock_guard lock(mutex_);
     for (const auto& end : ends_) {
@@ -138,6 +163,11 @@ class MemoryNetwork::State {
   void SetDelay(Duration delay) {
     std::lock_guard lock(mutex_);
     delay_ = delay;
+  }
+
+  void SetControlLoss(double chance) {
+    std::lock_guard lock(mutex_);
+    control_loss_ = chance;
   }
 
  private:
@@ -205,19 +235,22 @@ class MemoryNetwork::State {
 
   void Arrive(End& from, Frame frame) {
     std::shared_ptr<End> to;
+    bool lost = false;
     {
       std::lock_guard lock(mutex_);
       if (from.closed) return;
-      if (cuts_.contains({from.address, from.peer_address})) {
+      if (cuts_.contains({from.address, from.peer_address}) ||
+          paused_.contains(from.address) ||
+          paused_.contains(from.peer_address)) {
         from.held = std::move(frame);
         return;
       }
       to = from.peer.lock();
+      lost = from.lane == Lane::kControl &&
+             std::uniform_real_distribution()(random_) < control_loss_;
     }
-    std::vector<std::string_view> pieces;
-    for (const Chunk& chunk : frame)
-      pieces.emplace_back(chunk.bytes.get(), chunk.size);
-    to->handler->OnFrame(pieces);
+    if (lost) frame = WithoutPackets(std::move(frame));
+    to->handler->OnFrame(PiecesOf(frame));
     from.handler->OnWritten();
   }
 
@@ -226,7 +259,10 @@ class MemoryNetwork::State {
   std::map<std::string, Transport::Acceptor> listeners_;
   std::set<std::shared_ptr<End>> ends_;
   std::set<std::pair<std::string, std::string>> cuts_;
+  std::set<std::string> paused_;
   Duration delay_{};
+  double control_loss_ = 0;
+  std::mt19937 random_;
   std::array<JobThread, 2> threads_;
 };
 
@@ -285,10 +321,19 @@ void MemoryNetwork::Heal(const std::string& from, const std::string& to) {
   state_->SetCut(from, to, false);
 }
 void MemoryNetwork::HealAll() { state_->HealAll(); }
+void MemoryNetwork::Pause(const std::string& address) {
+  state_->SetPaused(address, true);
+}
+void MemoryNetwork::Resume(const std::string& address) {
+  state_->SetPaused(address, false);
+}
 void MemoryNetwork::Disconnect(const std::string& one,
                                const std::string& other) {
   state_->Disconnect(one, other);
 }
 void MemoryNetwork::SetDelay(Duration delay) { state_->SetDelay(delay); }
+void MemoryNetwork::SetControlLoss(double chance) {
+  state_->SetControlLoss(chance);
+}
 
 }  // namespace troupe

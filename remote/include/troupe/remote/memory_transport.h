@@ -24,11 +24,20 @@ class MemoryNetwork {
   void Heal(const std::string& from, const std::string& to);
   void HealAll();
 
+  // Frames to and from it wait until Resume, whatever is healed. Dials to it
+  // connect and get no answer, as with a stopped process.
+  void Pause(const std::string& address);
+  void Resume(const std::string& address);
+
   // Breaks the streams between the two, and loses the frames in them.
   void Disconnect(const std::string& one, const std::string& other);
 
   // Each frame takes this long from now on.
   void SetDelay(Duration delay);
+
+  // From now on, the packets in each frame of the control lane are lost with
+  // this chance, from 0 to 1. The stream itself stays sound.
+  void SetControlLoss(double chance);
 
   class State;
 
