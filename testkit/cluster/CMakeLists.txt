@@ -1,0 +1,3 @@
+troupe_add_module(testkit_cluster
+  PUBLIC troupe::testkit troupe::remote troupe::cluster troupe::sharding
+  PRIVATE absl::strings)

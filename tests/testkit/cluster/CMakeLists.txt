@@ -1,0 +1,2 @@
+troupe_add_protos(testkit_cluster_test_proto FILES cart.proto)
+troupe_add_tests(testkit_cluster_test SANITIZED LINK troupe::testkit_cluster testkit_cluster_test_proto)
