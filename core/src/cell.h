@@ -84,6 +84,8 @@ const ActorOptions& DefaultOptions();
 //   cell_timers.cc     keyed timers and the receive timeout
 class Cell final : public Recipient, public Runnable {
  public:
+  // An actor with this much mail gets longer turns, and gets them sooner.
+  static constexpr uint32_t kBacklog = 1024;
   // Past this depth, senders are slowed.
   static constexpr uint32_t kCongestedDepth = 1 << 16;
 
@@ -328,7 +330,8 @@ class Cell final : public Recipient, public Runnable {
   // What senders touch comes first, and what each turn touches comes last, at
   // least a cache line apart.
   [[no_unique_address]] MailboxBack back_{front_};
-  // How many times kCongestedDepth it held at the last sample, or kClosely.
+  // At the last sample: 0 with no backlog, else one more than how many times
+  // kCongestedDepth it held. Or kClosely.
   std::atomic<uint8_t> load_ = 0;
   std::atomic<bool> dead_ = false;
   uint8_t stripe_ = 0;  // Of its pin on the runtime.

@@ -61,7 +61,9 @@ Receipt Cell::AcceptUnusual(Envelope* envelope, bool sample) {
     envelope->flags |= Envelope::kCounted;
   }
   const auto load = static_cast<uint8_t>(
-      std::min<size_t>(depth / kCongestedDepth, kRouting - 1));
+      depth < kBacklog
+          ? 0
+          : std::min<size_t>(1 + depth / kCongestedDepth, kRouting - 1));
   if (load != last_load && last_load != kClosely)
     load_.compare_exchange_strong(last_load, load);
   return AcceptCongested(message.Release(), load);
@@ -70,8 +72,9 @@ Receipt Cell::AcceptUnusual(Envelope* envelope, bool sample) {
 Receipt Cell::AcceptCongested(Envelope* envelope, size_t load) {
   constinit thread_local uint32_t next_ticket = 0;
   const uint32_t ticket = back_.pushed.load(std::memory_order_relaxed);
-  Receipt receipt = Receipt::Congested(load);
-  receipt.contended = std::exchange(next_ticket, ticket + 1) != ticket;
+  Receipt receipt = Receipt::Congested(load > 0 ? load - 1 : 0);
+  receipt.contended =
+      std::exchange(next_ticket, ticket + 1) != ticket && load > 0;
   Enqueue(envelope);
   return receipt;
 }

@@ -12,8 +12,7 @@
 namespace troupe::internal {
 namespace {
 
-// An actor with this much mail gets longer turns, and gets them sooner.
-constexpr uint32_t kBacklog = 1024;
+// For an actor with a backlog.
 constexpr int kLongestTurnPatrols = 4;
 
 bool IsAsk(const Delivery& delivery) {

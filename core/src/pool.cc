@@ -13,7 +13,9 @@ constexpr size_t kCachedBytesPerClass = 0;
 constexpr size_t kCachedBytesPerClass = 128 * 1024;
 #endif
 
-// Opens a thread's caches at its first free, and empties them at its exit.
+constexpr int kRefillBlocks = 32;
+
+// Opens a thread's caches at their first use, and empties them at its exit.
 struct CacheLifetime {
   CacheLifetime() {
     for (size_t i = 0; i < kPoolClasses; ++i) {
@@ -31,16 +33,33 @@ struct CacheLifetime {
   }
 };
 
+void OpenCaches() {
+  constinit thread_local bool opened = false;
+  if (std::exchange(opened, true)) return;
+  thread_local CacheLifetime lifetime;
+}
+
 }  // namespace
 
 constinit thread_local FreeList free_lists[kPoolClasses];
 
-void FreeWithoutRoom(void* block) {
-  constinit thread_local bool opened = false;
-  if (!opened) {
-    opened = true;
-    thread_local CacheLifetime lifetime;
+// Blocks that another core has freed must each be fetched from its cache. Here
+// those fetches overlap; one at a time, each would stall its send.
+void* RefillAndAllocate(size_t index) {
+  OpenCaches();
+  const size_t bytes = (index + 1) * kPoolStep;
+  void* const wanted = ::operator new(bytes);
+  FreeList& list = free_lists[index];
+  void** end = &list.first;
+  for (int i = 0; i < kRefillBlocks && list.room > 0; ++i, --list.room) {
+    *end = new (::operator new(bytes)) void*(nullptr);
+    end = static_cast<void**>(*end);
   }
+  return wanted;
+}
+
+void FreeWithoutRoom(void* block) {
+  OpenCaches();
   ::operator delete(block);
 }
 

@@ -14,25 +14,27 @@ using std::chrono::steady_clock;
 constexpr uint32_t kShortestPauseUs = 1000;
 
 // Threads that flood one mailbox spend their time passing its cache line
-// around. After this many collisions in a row, one stands back for a moment,
-// and the other runs ten times as fast.
+// around. After this many collisions in so short a time, one stands back for a
+// moment, and the other runs ten times as fast.
 constexpr int kMostCollisions = 8;
+constexpr microseconds kFloodWindow(4);
 constexpr microseconds kStandBack(30);
 
-void StandBackIfColliding(bool contended) {
+void StandBackIfFlooding() {
   constinit thread_local int collisions = 0;
-  collisions = contended ? collisions + 1 : 0;
-  if (collisions < kMostCollisions) return;
+  constinit thread_local Instant counted_since;
+  if (++collisions < kMostCollisions) return;
   collisions = 0;
-  for (const auto end = steady_clock::now() + kStandBack;
-       steady_clock::now() < end;)
+  const Instant now = steady_clock::now();
+  if (now - std::exchange(counted_since, now) > kFloodWindow) return;
+  while ((counted_since = steady_clock::now()) < now + kStandBack)
     std::this_thread::yield();
 }
 
 }  // namespace
 
 void SlowSender(const Recipient* target, Receipt receipt, bool may_block) {
-  StandBackIfColliding(receipt.contended && may_block);
+  if (receipt.contended && may_block) StandBackIfFlooding();
   ThreadState& thread = this_thread;
   thread.delay_us += receipt.delay_us;
   if (thread.delay_us < kShortestPauseUs) return;

@@ -18,7 +18,7 @@ Receipt DeliverToOther(Recipient* target, Envelope* envelope);
       target != nullptr && target->kind() == Recipient::Kind::kActor
           ? static_cast<Cell*>(target)->Accept(envelope)
           : DeliverToOther(target, envelope);
-  if (receipt.delay_us > 0) [[unlikely]]
+  if (receipt.delay_us > 0 || receipt.contended) [[unlikely]]
     SlowSender(target, receipt, may_block);
   return receipt.accepted;
 }

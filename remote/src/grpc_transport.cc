@@ -22,8 +22,9 @@ using remote_internal::Tag;
 using std::chrono::milliseconds;
 using std::chrono::steady_clock;
 
-// A poll ends after this many, so that actors run while their mail is warm.
-constexpr int kMostEventsInPoll = 8;
+// Small frames that are read together are answered in one. With few to a poll,
+// a request and reply workload stays in small frames, at a tenth of the rate.
+constexpr int kMostEventsInPoll = 64;
 // See GrpcTransport::RunControlLane.
 constexpr milliseconds kDataIsBusyFor(3);
 constexpr milliseconds kBusyControlInterval(2);

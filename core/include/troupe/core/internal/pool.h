@@ -22,6 +22,7 @@ struct FreeList {
 
 extern constinit thread_local FreeList free_lists[kPoolClasses];
 
+void* RefillAndAllocate(size_t index);
 void FreeWithoutRoom(void* block);
 
 // A base class that takes its objects from the pool.
@@ -31,7 +32,7 @@ struct Pooled {
     if (index >= kPoolClasses) return ::operator new(bytes);
     FreeList& list = free_lists[index];
     void* block = list.first;
-    if (block == nullptr) return ::operator new((index + 1) * kPoolStep);
+    if (block == nullptr) return RefillAndAllocate(index);
     list.first = *static_cast<void**>(block);
     ++list.room;
     return block;
