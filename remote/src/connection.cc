@@ -69,9 +69,12 @@ void Connection::Close(absl::Status why) {
   if (stream_) stream_->Close();
 }
 
-void Connection::Discard() {
-  discarding_ = true;
-  Close(absl::UnavailableError("the peer has replaced it"));
+void Connection::Supersede() {
+  const absl::Status why = absl::UnavailableError("the peer has replaced it");
+  Close(why);
+  if (inbox_) inbox_->Supersede();
+  // At once, so that answers to the new session do not go down this stream.
+  if (link_) link_->OnClosed(*this, why);
 }
 
 void Connection::OnOpen(std::shared_ptr<Stream> stream) {
@@ -137,7 +140,7 @@ void Connection::OnFrame(std::span<const std::string_view> pieces) {
     if (batch_.has_session() &&
         !endpoint_->BeginSession(lane_, peer_, batch_.session(),
                                  shared_from_this()))
-      return Discard();
+      Supersede();
     if (inbox_->Receive(batch_, reader)) return;
   }
   discarding_ = true;

@@ -34,8 +34,9 @@ class Connection final : public StreamHandler,
   // Set before any link learns that the connection is open.
   uint64_t peer_incarnation() const { return peer_.incarnation(); }
 
-  // For the lane's handlers: drops all that is yet to be read.
-  void Discard();
+  // For the lane's handlers. The peer has begun a later session, so what is yet
+  // to be read here would be out of order, and becomes dead letters.
+  void Supersede();
 
   void OnOpen(std::shared_ptr<Stream> stream) override;
   void OnFrame(std::span<const std::string_view> pieces) override;

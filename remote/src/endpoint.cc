@@ -25,6 +25,8 @@ constexpr size_t kFrameOverhead = 1 << 20;
 constexpr size_t kLargestMessageLimit = 1 << 30;
 constexpr size_t kLongestUri = 16 << 10;
 constexpr size_t kSmallestSweep = 64;
+// No earlier session can still show up this long after a later one began.
+constexpr std::chrono::minutes kSessionMemory(1);
 
 uint64_t Random() {
   std::random_device random;
@@ -185,15 +187,24 @@ Channel Endpoint::OpenChannel(const std::string& address,
 bool Endpoint::BeginSession(Lane lane, const v1::Hello& peer,
                             const v1::Session& session,
                             const std::shared_ptr<Connection>& connection) {
-  InboundSession& latest = lanes_[static_cast<int>(lane)]
-                               .sessions[{peer.address(), session.dialed()}];
+  LaneState& state = lanes_[static_cast<int>(lane)];
+  const Instant now = system_->Now();
+  if (state.sessions.size() >= state.sweep_sessions_at) {
+    std::erase_if(state.sessions, [&](const auto& entry) {
+      return entry.second.connection.expired() &&
+             now - entry.second.began > kSessionMemory;
+    });
+    state.sweep_sessions_at =
+        std::max(2 * state.sessions.size(), kSmallestSweep);
+  }
+  InboundSession& latest = state.sessions[{peer.address(), session.dialed()}];
   if (latest.incarnation == peer.incarnation() &&
       latest.number > session.number())
     return false;
   if (const auto earlier = latest.connection.lock();
       earlier && earlier != connection)
-    earlier->Discard();
-  latest = {peer.incarnation(), session.number(), connection};
+    earlier->Supersede();
+  latest = {peer.incarnation(), session.number(), connection, now};
   return true;
 }
 

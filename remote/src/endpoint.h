@@ -53,7 +53,7 @@ class Endpoint : public std::enable_shared_from_this<Endpoint> {
   // The local actor, or selection, that a peer means by `path`.
   AnyRef Find(const std::string& path) const;
   uint64_t NewSerial() { return ++last_serial_; }
-  // Discards the peer's earlier session. False if it has begun a later one.
+  // Supersedes the peer's earlier session. False if it has begun a later one.
   bool BeginSession(Lane lane, const v1::Hello& peer,
                     const v1::Session& session,
                     const std::shared_ptr<Connection>& connection);
@@ -75,6 +75,7 @@ class Endpoint : public std::enable_shared_from_this<Endpoint> {
     uint64_t incarnation = 0;
     uint64_t number = 0;
     std::weak_ptr<Connection> connection;
+    Instant began;
   };
   struct LaneState {
     Mutex links_mutex;
@@ -87,6 +88,7 @@ class Endpoint : public std::enable_shared_from_this<Endpoint> {
     // By the peer's address and the one that it dialed. For the lane's
     // handlers.
     std::map<std::pair<std::string, std::string>, InboundSession> sessions;
+    size_t sweep_sessions_at = 0;
   };
 
   absl::StatusOr<AnyRef> Resolve(std::string_view uri);

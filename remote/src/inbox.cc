@@ -20,6 +20,7 @@ Inbox::Inbox(Endpoint& endpoint, Lane lane, std::shared_ptr<Link> link)
     : endpoint_(endpoint), lane_(lane), link_(std::move(link)), names_(1) {}
 
 bool Inbox::Receive(const v1::Batch& batch, FrameReader& reader) {
+  if (superseded_ && lane_ == Lane::kControl) return true;
   if (batch.forget_names()) names_.resize(1);
   if (names_.size() + batch.names_size() > kMostNames) return false;
   for (const std::string& text : batch.names()) names_.push_back({text});
@@ -102,6 +103,12 @@ Message Inbox::Decode(const Head& head, PieceReader& payloads,
 }
 
 Receipt Inbox::Deliver(Name& target, std::string_view key, Message message) {
+  if (superseded_) [[unlikely]] {
+    return endpoint_.system().ReportDeadLetter(
+        std::move(message), TargetPath(target.text, key),
+        DeadLetterReason::kUnreachable,
+        "it came on a connection that " + link_->address() + " had replaced");
+  }
   if (target.text.starts_with('/')) {
     // A path with no id means whichever actor has it now.
     if (!target.ref || target.ref.recipient()->Finished())

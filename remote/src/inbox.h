@@ -25,6 +25,9 @@ class Inbox {
 
   const std::shared_ptr<Link>& link() const { return link_; }
 
+  // From now on, messages are dead letters and packets are dropped.
+  void Supersede() { superseded_ = true; }
+
   // False if the frame is malformed. A bad message in it fails alone.
   bool Receive(const v1::Batch& batch, FrameReader& reader);
 
@@ -50,6 +53,7 @@ class Inbox {
   std::vector<Name> names_;
   std::string key_scratch_;
   Instant now_;
+  bool superseded_ = false;
   // The most congested target in this frame.
   const Name* congested_ = nullptr;
   uint16_t delay_us_ = 0;

@@ -1,5 +1,6 @@
 #include "remote/src/insist.h"
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 
@@ -9,6 +10,8 @@ namespace troupe::remote_internal {
 namespace {
 
 constexpr std::chrono::milliseconds kRetryDelay(250);
+// An answer can be lost on a connection whose break does not fail the ask.
+constexpr std::chrono::seconds kLongestAttempt(2);
 
 struct Errand {
   std::shared_ptr<Endpoint> endpoint;
@@ -22,12 +25,14 @@ void Attempt(const std::shared_ptr<Errand>& errand) {
   if (errand->hooks.still_wanted && !errand->hooks.still_wanted()) return;
   Message request = errand->request.Copy();
   request.MarkEssential();
-  const Duration timeout = errand->deadline - errand->endpoint->system().Now();
+  const Duration timeout = std::min<Duration>(
+      errand->deadline - errand->endpoint->system().Now(), kLongestAttempt);
   errand->target.Ask(std::move(request), timeout)
       .Then([errand](absl::StatusOr<Message> answer) {
         ActorSystem& system = errand->endpoint->system();
         const bool unreachable =
-            !answer.ok() && absl::IsUnavailable(answer.status()) &&
+            (absl::IsUnavailable(answer.status()) ||
+             absl::IsDeadlineExceeded(answer.status())) &&
             OutcomeOf(answer.status()) != Outcome::kAnswered;
         if (unreachable && system.Now() + kRetryDelay < errand->deadline &&
             !errand->endpoint->stopped()) {

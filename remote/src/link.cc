@@ -189,6 +189,7 @@ void Link::Connect() {
   Duration wait;
   {
     Lock lock(lock_);
+    if (!outbox_) return;
     wait = next_dial_ - endpoint_->system().Now();
     if (wait <= Duration::zero()) {
       connection_ = connection;
@@ -227,7 +228,21 @@ void Link::OnReady(const Connection& connection) {
   Flush();
 }
 
+// Nothing has been written, so a failed dial loses nothing if the peer has
+// connected meanwhile.
+bool Link::FallBackOnSpare(const Connection& dial) {
+  {
+    Lock lock(lock_);
+    if (connection_.get() != &dial || connected_ || !spare_) return false;
+    connection_ = nullptr;
+    writing_ = false;
+  }
+  Flush();
+  return true;
+}
+
 void Link::OnClosed(const Connection& connection, const absl::Status& why) {
+  if (FallBackOnSpare(connection)) return;
   std::unique_ptr<Outbox> outbox = NewOutbox();
   std::string cause;
   bool is_news = false;

@@ -63,6 +63,7 @@ class Link final : public Runnable, public std::enable_shared_from_this<Link> {
   // Writes the next frame, or starts to connect.
   void Flush();
   void Connect();
+  bool FallBackOnSpare(const Connection& dial);
   void EndSession(Outbox& outbox, const std::string& why);
   std::unique_ptr<Outbox> NewOutbox();
   Receipt Pressure(const Outgoing& outgoing)

@@ -209,8 +209,9 @@ class FakePeer final : public StreamHandler {
   void OnOpen(std::shared_ptr<Stream>) override {}
   void OnFrame(std::span<const std::string_view> pieces) override {
     v1::Batch batch;
-    if (remote_internal::FrameReader(pieces, batch).ok() && batch.has_hello())
-      events_.Tell("hello " + batch.hello().refusal());
+    if (!remote_internal::FrameReader(pieces, batch).ok()) return;
+    events_.Tell(batch.has_hello() ? "hello " + batch.hello().refusal()
+                                   : "frame");
   }
   void OnWritten() override {}
   void OnClosed(const absl::Status&) override { events_.Tell("closed"); }
@@ -240,11 +241,13 @@ class BadPeerTest : public FaultsTest {
     return near_.Expect<std::string>();
   }
 
-  // One empty message of each type, for `far_`.
-  void Send(const std::vector<std::string>& types) {
+  // One empty message of each type, for `far_` or a service.
+  void Send(const std::vector<std::string>& types, uint64_t session = 1,
+            const std::string& service = "") {
     FrameWriter writer;
+    writer.batch().mutable_session()->set_number(session);
     writer.batch().set_forget_names(true);
-    writer.batch().add_names(far_.ref().Path());
+    writer.batch().add_names(service.empty() ? far_.ref().Path() : service);
     for (const std::string& type : types) {
       writer.batch().add_names(type);
       writer.AddHead(
@@ -270,6 +273,43 @@ TEST_F(BadPeerTest, UnknownTypeFailsAlone) {
   EXPECT_THAT(b_.system.Logs(),
               Contains(HasSubstr(
                   "does not know the type from.the.Future that fake:1 sent")));
+}
+
+TEST_F(BadPeerTest, LateFrameOfAnEarlierSessionIsADeadLetter) {
+  Connect(1);
+  const std::shared_ptr<Stream> earlier = stream_;
+  Connect(1);
+  Send({"troupe.test.Note"}, 2);
+  far_.Expect<Note>();
+  stream_ = earlier;
+  Send({"troupe.test.Note"}, 1);
+  EXPECT_EQ(near_.Expect<std::string>(), "closed");
+  EXPECT_EQ(b_.system.DeadLetters(DeadLetterReason::kUnreachable), 1);
+  far_.ExpectNothing();
+}
+
+TEST_F(BadPeerTest, AnswerToANewSessionUsesItsConnection) {
+  const AnyRef fake = b_.At("fake:1", "/user/a");
+  b_.remote->Serve(
+      "answer", [fake](const std::string&, std::string_view, Message message) {
+        return fake.Deliver(std::move(message));
+      });
+  for (uint64_t session = 1; session <= 2; ++session) {
+    Connect(1);
+    Send({"troupe.test.Note"}, session, "answer");
+    std::vector<std::string> events = near_.ExpectMany<std::string>(session);
+    std::erase(events, "closed");
+    EXPECT_THAT(events, testing::ElementsAre("frame"));
+  }
+  EXPECT_EQ(b_.system.DeadLetters(), 0);
+}
+
+TEST_F(BadPeerTest, UnansweredWatchIsAskedAgain) {
+  Connect(1);
+  const Future<Done> stopped =
+      b_.At("fake:1", "/user/a").WhenStopped(kPatience);
+  EXPECT_THAT(near_.ExpectMany<std::string>(2), testing::Each("frame"));
+  EXPECT_FALSE(stopped.Ready());
 }
 
 TEST_F(BadPeerTest, MalformedFrameClosesOnlyItsStream) {
