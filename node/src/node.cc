@@ -207,8 +207,24 @@ class RunningNode final : public Node {
         }));
     add(phase::kClusterShutdown, "stop the entities",
         [this] { StopCluster(); });
-    add(phase::kTerminate, "stop remoting", [this] { remote_->Stop(); });
+    add(phase::kTerminate, "stop the actors, then remoting", [this] {
+      StopActors();
+      remote_->Stop();
+    });
     return status;
+  }
+
+  // Their last messages, and the news that they stopped, must still get out.
+  // The system's own shutdown names any that overruns.
+  void StopActors() {
+    std::vector<Future<Done>> stopped;
+    for (const char* guardian : {"/user", "/remote"}) {
+      const AnyRef ref = system_.FromUri(guardian);
+      ref.Stop();
+      stopped.push_back(ref.WhenStopped(
+          std::min(config_.shutdown_timeout / 8, kLongestDrain)));
+    }
+    for (Future<Done>& one : stopped) one.Wait().IgnoreError();
   }
 
   void StopCluster() {

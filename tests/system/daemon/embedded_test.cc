@@ -242,6 +242,24 @@ TEST_F(Embedded, TheProgramGetsTheLogAndHearsOfALeave) {
   EXPECT_GT(records, 0);
 }
 
+TEST_F(Embedded, AnActorsLastWordsReachAnotherNode) {
+  class Parting : public Actor {
+   public:
+    explicit Parting(AnyRef heir) : heir_(std::move(heir)) {}
+    void PostStop() override { heir_.Tell(Amount(7)); }
+
+   private:
+    const AnyRef heir_;
+  };
+  const auto staying = Start("actors: {tally: {type: Tally}}");
+  const auto leaving = Start("");
+  leaving->system().Spawn<Parting>(
+      "parting", leaving->system().FromUri(
+                     staying->system().Uri(At(*staying, "/user/tally"))));
+  EXPECT_EQ(leaving->Stop(), absl::OkStatus());
+  EXPECT_TRUE(Eventually([&] { return total_ == 7; }));
+}
+
 TEST_F(Embedded, AStopThatOverrunsNamesTheActor) {
   class Stuck : public Actor {
    public:
