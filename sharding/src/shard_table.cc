@@ -102,6 +102,7 @@ void ShardTable::Set(int id, v1::ShardPhase phase, MemberId owner,
 void ShardTable::GrantToTarget(int id, MemberId source) {
   Shard& shard = shards_[id];
   shard.call_offs = 0;
+  shard.stalls = 0;
   shard.deadline = Instant::min();
   Set(id,
       shard.target == kNobody ? v1::SHARD_PHASE_HOMELESS
@@ -161,8 +162,11 @@ void ShardTable::Step(int id, Instant now) {
     if (shard.call_offs > 0) reopened_ = shard.version;
     if (shard.owner != shard.target) misplaced_.insert(id);
   } else if (shard.phase == v1::SHARD_PHASE_CLOSING && Closed(id)) {
+    // Time that slow links took must not count against the entities.
+    shard.deadline = now + Patience(shard.call_offs);
     Set(id, v1::SHARD_PHASE_DRAINING, shard.owner);
   } else if (shard.phase == v1::SHARD_PHASE_DRAINING && OwnerFinished(id)) {
+    if (shard.stalls == 0 && caution_ > 0) --caution_;
     GrantToTarget(id, shard.owner);
   } else if (now >= shard.deadline) {
     CallOff(id, now);
@@ -175,7 +179,7 @@ void ShardTable::CallOff(int id, Instant now) {
   // Entities of shards that drain together may be awaiting each other. Longer
   // patience cannot end that, but moving fewer at once does.
   if (shard.phase == v1::SHARD_PHASE_DRAINING) {
-    caution_ = std::max(caution_, std::min(shard.call_offs * 2, kMaxDoublings));
+    caution_ = std::max(caution_, std::min(++shard.stalls * 2, kMaxDoublings));
   }
   // Time for the buffers to be served.
   shard.deadline = now + Patience(shard.call_offs) / 8;
@@ -191,17 +195,25 @@ void ShardTable::StartMoves(Instant now) {
     }
     reopened_ = 0;
   }
-  const size_t limit = std::max(settings_.max_moves() >> caution_, 1u);
   for (auto next = misplaced_.begin(); next != misplaced_.end();) {
     const int id = *next++;
     Shard& shard = shards_[id];
     // With nowhere to go, there is no service left to protect.
-    if (unsettled_.size() >= limit && shard.target != kNobody) return;
+    if (shard.target != kNobody) {
+      if (unsettled_.size() >= MoveLimit(caution_)) return;
+      // One that has stalled keeps its own caution, however others fare.
+      if (unsettled_.size() >= MoveLimit(shard.stalls * 2)) continue;
+    }
     if (now < shard.deadline) continue;
     shard.deadline = now + Patience(shard.call_offs);
     shard.awaited = kNobody;
     Set(id, v1::SHARD_PHASE_CLOSING, shard.owner);
   }
+}
+
+size_t ShardTable::MoveLimit(int halvings) const {
+  return std::max(settings_.max_moves() >> std::min(halvings, kMaxDoublings),
+                  1u);
 }
 
 bool ShardTable::Closed(int id) {

@@ -68,6 +68,7 @@ class ShardTable {
     MemberId target;    // Where it belongs.
     MemberId awaited;   // While closing, regions before this one have finished.
     int call_offs = 0;  // Since it last moved.
+    int stalls = 0;     // Those that came while it was draining.
     // When the move is called off or, after that, may be tried again.
     Instant deadline = Instant::min();
   };
@@ -79,6 +80,7 @@ class ShardTable {
   void Step(int id, Instant now);
   void CallOff(int id, Instant now);
   void StartMoves(Instant now);
+  size_t MoveLimit(int halvings) const;
   bool Closed(int id);
   bool OwnerFinished(int id) const;
 
@@ -92,6 +94,7 @@ class ShardTable {
   std::set<int> unsettled_;          // Starting, closing or draining.
   std::set<int> misplaced_;          // Open, but not at their target.
   // How many times the limit on moves is halved, after drains that stalled.
+  // Each shard that moves without stalling takes one back.
   int caution_ = 0;
   // After a call-off, no move starts until every region has this version. A
   // silent one would only make the next shards pause in vain.

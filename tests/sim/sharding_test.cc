@@ -177,6 +177,23 @@ TEST_F(ShardingStory, SlowHandlersDelayAMoveButItEnds) {
   EXPECT_EQ(model_.dead_letters, 0);
 }
 
+// An overloaded machine looks the same to the coordinator.
+TEST_F(ShardingStory, SlowLinksAreNotTakenForStuckEntities) {
+  model_.options.entities.shards = 256;
+  model_.shards.resize(256);
+  Form(4);
+  for (const Duration delay : {25ms, 40ms, 60ms, 90ms}) {
+    world_.network().weather = {.min_delay = delay / 4, .max_delay = delay};
+    EXPECT_LT(Leave(3), 8s) << FormatDuration(delay);
+    world_.network().weather = {};
+    world_.node(3).Start();
+    world_.RunFor(5s);
+    AwaitRouted();
+  }
+  ExpectSettled();
+  EXPECT_EQ(model_.dead_letters, 0);
+}
+
 TEST_F(ShardingStory, ARollingRestartLosesNothingAndWaitsForNoTimeout) {
   Form(3);
   for (int i = 0; i < 3; ++i) {
