@@ -1,6 +1,7 @@
 #include "tests/system/faults/checkers.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 #include <string_view>
@@ -61,6 +62,7 @@ std::set<At> LateHandlers(const std::vector<Event>& events) {
 struct Outage {
   At begin = nullptr;
   At end = nullptr;
+  bool graceful = true;
   std::set<int> victims;
   std::set<uint32_t> ledgers;  // Those that lived on a victim.
 };
@@ -70,10 +72,11 @@ std::vector<Outage> FindOutages(const std::vector<Event>& events) {
   std::map<uint32_t, int> homes;
   bool open = false;
   for (const Event& event : events) {
-    if (event.kind == Kind::kFault) {
+    if (event.kind == Kind::kFault || event.kind == Kind::kEnding) {
       if (!std::exchange(open, true)) {
         outages.push_back({&event, events.data() + events.size()});
       }
+      outages.back().graceful &= event.kind == Kind::kEnding;
       outages.back().victims.insert(event.pid);
       for (const auto& [ledger, home] : homes) {
         if (home == event.pid) outages.back().ledgers.insert(ledger);
@@ -184,6 +187,10 @@ class DeliveryChecker {
     }
     if (!fate.handled && !Disturbed(sent, overtaken)) {
       return Violation(sent, "was lost");
+    }
+    if (!fate.handled && !fate.refused && !fate.ended &&
+        !During(&sent, overtaken, std::not_fn(&Outage::graceful))) {
+      return Violation(sent, "vanished with no report");
     }
     if (sent.kind == Kind::kTold) return {};
     if (fate.ended == nullptr ||

@@ -22,6 +22,7 @@ absl::Status CheckOneOwner(const std::vector<Event>& events);
 // - Each ask ends once, by twice its timeout, unless a fault hit its asker.
 // - Each message is handled and each ask answered, unless it was under way
 //   during a fault that hit its sender's node or its ledger's.
+//   A graceful stop of all nodes is such a fault only for what is reported.
 // - A ledger keeps its tally, unless a fault hit its node.
 absl::Status CheckDelivery(const std::vector<Event>& events);
 

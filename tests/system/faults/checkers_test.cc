@@ -17,10 +17,10 @@ using testing::HasSubstr;
 //   t1 a1  told, asked message 1      h123  message 1 handled by process 2,
 //   d1     dead letter                      making its tally 3
 //   y1 n1 u1  answered, not delivered, outcome unknown
-//   F2 R2  fault, resumed in process 2      O  recovered      W  a minute
-//   passes
+//   F2 E2 R2  process 2: fault, ending, resumed
+//   O  recovered      W  a minute passes
 std::vector<Event> Story(const std::string& words) {
-  constexpr std::string_view kLetters = "tahdynuSFRO";
+  constexpr std::string_view kLetters = "tahdynuSFERO";
   std::vector<Event> events;
   Instant now;
   std::istringstream in(words);
@@ -92,6 +92,8 @@ TEST(Checkers, Delivery) {
                      // A fault excuses only what it could have caused.
                      {"t1 h121 t2 F2 a3 u3 t4 h431 O", nullptr},
                      {"t1 h121 a2 F1 O", nullptr},
+                     {"E1 E2 t1 d1 O", nullptr},
+                     {"E1 E2 t1 O", "no report"},
                      {"t1 h121 F3 t2 O", "was lost"},
                      {"t1 h121 F2 t2 h231 O t3", "was lost"},
                      {"t1 h121 t2 t3 h322 F2 O", "was lost"},

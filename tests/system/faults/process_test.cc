@@ -94,17 +94,11 @@ TEST(Restarted, AsReplacementsJoinLosingNothing) {
   TROUPE_ASSERT_OK(trial.Finish());
 }
 
-// With no node staying, state has nowhere to go.
-absl::Status StopAll(Trial& trial) {
-  for (const Daemon* daemon : trial.Running()) trial.Doom(*daemon);
-  return trial.Stop(trial.Running());
-}
-
 TEST(Restarted, AllAtOnceAndThenAtOtherAddresses) {
-  Trial trial;
+  Trial trial(3, Trial::Load::kHeavy);
   TROUPE_ASSERT_OK(trial.Start());
   for (const bool move : {false, true}) {
-    TROUPE_ASSERT_OK(StopAll(trial));
+    TROUPE_ASSERT_OK(trial.StopAll());
     for (Daemon& daemon : trial.cluster()) {
       if (move) daemon.options().port = ReservePorts();
     }
@@ -121,7 +115,7 @@ TEST(Scaled, To10To2To0AndBackOverTheOldDataDirectories) {
   const std::vector<Daemon*> all = trial.Running();
   TROUPE_ASSERT_OK(trial.Stop({all.begin() + 2, all.end()}));
   TROUPE_ASSERT_OK(trial.Settle());
-  TROUPE_ASSERT_OK(StopAll(trial));
+  TROUPE_ASSERT_OK(trial.StopAll());
   TROUPE_ASSERT_OK(trial.Start(3));
   TROUPE_ASSERT_OK(trial.Recover());
   TROUPE_ASSERT_OK(trial.Finish());

@@ -36,6 +36,7 @@ struct alignas(64) Event {
 
     // From the test, about the process `pid`.
     kFault,    // It is about to be killed, paused or cut off.
+    kEnding,   // It is about to stop gracefully, along with all others.
     kResumed,  // It was paused, and is about to go on.
     // From the test: the cluster is over all faults so far.
     kRecovered,

@@ -223,6 +223,13 @@ absl::Status Trial::Stop(const std::vector<Daemon*>& daemons) {
   return {};
 }
 
+absl::Status Trial::StopAll() {
+  for (const Daemon* daemon : Running()) {
+    trace_.Append({.kind = Kind::kEnding, .pid = daemon->pid()});
+  }
+  return Stop(Running());
+}
+
 absl::StatusOr<uint64_t> Trial::Saturate(std::chrono::seconds duration,
                                          std::chrono::milliseconds handler) {
   std::vector<std::future<absl::StatusOr<load::Saturated>>> results;

@@ -60,6 +60,8 @@ class Trial {
 
   // SIGTERM to all of them at once. Each must exit with 0.
   absl::Status Stop(const std::vector<Daemon*>& daemons);
+  // Stops all. Until Recover(), state may be lost and messages refused.
+  absl::Status StopAll();
 
   // Occupies all workers with handlers that take `handler` each, and fills the
   // links. Gives the bytes that the node which sent least got out.
