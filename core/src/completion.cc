@@ -9,6 +9,7 @@
 #include "core/src/cell.h"
 #include "core/src/runtime.h"
 #include "core/src/send.h"
+#include "core/src/spin.h"
 #include "troupe/core/check.h"
 #include "troupe/core/outcome.h"
 
@@ -271,8 +272,8 @@ Message AnyFuture::Wait() {
     while (!Ready() && runtime->Step(Instant::max())) {
     }
   }
-  for (int i = 0; i < kYieldsBeforeSleep && !Ready(); ++i)
-    std::this_thread::yield();
+  for (int i = 0; i < kYieldsBeforeSleep && !Ready() && Spin(); ++i) {
+  }
 
   std::mutex mutex;
   std::condition_variable arrived;

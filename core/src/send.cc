@@ -4,6 +4,8 @@
 #include <thread>
 #include <utility>
 
+#include "core/src/spin.h"
+
 namespace troupe::internal {
 namespace {
 
@@ -27,8 +29,8 @@ void StandBackIfFlooding() {
   collisions = 0;
   const Instant now = steady_clock::now();
   if (now - std::exchange(counted_since, now) > kFloodWindow) return;
-  while ((counted_since = steady_clock::now()) < now + kStandBack)
-    std::this_thread::yield();
+  while ((counted_since = steady_clock::now()) < now + kStandBack && Spin()) {
+  }
 }
 
 }  // namespace

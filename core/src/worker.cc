@@ -7,6 +7,7 @@
 
 #include "core/src/completion.h"
 #include "core/src/dispatcher.h"
+#include "core/src/spin.h"
 
 namespace troupe::internal {
 namespace {
@@ -116,7 +117,7 @@ Runnable* Worker::Search() {
                         now - last_traffic_ > kTrafficSearchTime)) {
       return nullptr;
     }
-    std::this_thread::yield();
+    if (!Spin()) return nullptr;
   }
 }
 
