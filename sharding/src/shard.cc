@@ -1,6 +1,6 @@
 #include "sharding/src/shard.h"
 
-#include <cstring>
+#include <charconv>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -8,18 +8,21 @@
 namespace troupe::sharding {
 namespace {
 
-constexpr size_t kViewBytes = 4;
+// A key is "ID~VIEW": text, because remoting's errors show it.
+constexpr char kViewMark = '~';
+constexpr size_t kMostViewDigits = 10;
 // A full buffer slows its senders as much as a queue this many times too long.
 constexpr size_t kLoadWhenFull = 32;
 
 }  // namespace
 
 std::optional<Shard::Key> Shard::Key::Parse(std::string_view bytes) {
-  if (bytes.size() < kViewBytes) return std::nullopt;
-  Key key = {0, bytes.substr(kViewBytes)};
-  for (size_t i = 0; i < kViewBytes; ++i) {
-    key.view |= uint32_t{static_cast<uint8_t>(bytes[i])} << (8 * i);
-  }
+  const size_t mark = bytes.rfind(kViewMark);
+  if (mark == bytes.npos) return std::nullopt;
+  Key key = {0, bytes.substr(0, mark)};
+  const char* const end = bytes.data() + bytes.size();
+  const auto parsed = std::from_chars(bytes.data() + mark + 1, end, key.view);
+  if (parsed.ec != std::errc() || parsed.ptr != end) return std::nullopt;
   if (!CheckEntityId(key.id).ok()) return std::nullopt;
   return key;
 }
@@ -57,13 +60,12 @@ Receipt Shard::Pass(std::string_view id, Message message) {
 }
 
 Receipt Shard::Forward(std::string_view id, Message message) {
-  char key[kViewBytes + kMaxEntityIdBytes];
-  for (size_t i = 0; i < kViewBytes; ++i) {
-    key[i] = static_cast<char>(route_view_ >> (8 * i));
-  }
-  std::memcpy(key + kViewBytes, id.data(), id.size());
+  char key[kMaxEntityIdBytes + 1 + kMostViewDigits];
+  char* end = key + id.copy(key, kMaxEntityIdBytes);
+  *end++ = kViewMark;
+  end = std::to_chars(end, std::end(key), route_view_).ptr;
   used_ = true;
-  return channel_.Send({key, kViewBytes + id.size()}, std::move(message));
+  return channel_.Send({key, end}, std::move(message));
 }
 
 Receipt Shard::Hold(std::string_view id, Message message) {

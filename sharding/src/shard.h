@@ -33,7 +33,7 @@ class Shard final : public RefCounted {
     Lock<SpinLock> lock_;
   };
 
-  // How an entity is named between nodes: the sender's view, then the id.
+  // How an entity is named between nodes: its id, and the sender's view.
   struct Key {
     static std::optional<Key> Parse(std::string_view bytes);
 
