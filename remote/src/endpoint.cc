@@ -90,7 +90,6 @@ void Endpoint::Stop(Duration flush) {
   stopped_ = true;
   system_->Mount(kScheme, nullptr);
   system_->SetRemoteDeployer(nullptr);
-  Serve(kDeployService, nullptr);
   watches_.Close();
   for (const Lane lane : {Lane::kControl, Lane::kData}) {
     for (const auto& link : Links(lane)) link->Stop();
@@ -100,6 +99,11 @@ void Endpoint::Stop(Duration flush) {
     Lock links_lock(lane.links_mutex);
     lane.links.clear();
   }
+  // A callback may hold a remote reference, and so this object.
+  Lock data_lock(delivery_mutex(Lane::kData));
+  Lock control_lock(delivery_mutex(Lane::kControl));
+  services_.clear();
+  control_services_.clear();
 }
 
 // Every peer confirms before any connection closes. Otherwise one could see a
