@@ -4,3 +4,8 @@ troupe_add_module(core
 
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 target_include_directories(troupe_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+
+# The path of a message crosses these files. Compiled as one, they inline each other and lie side by side.
+set_target_properties(troupe_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_source_files_properties(src/cell_mail.cc src/cell_turn.cc src/completion.cc src/router.cc src/send.cc
+                            src/worker.cc PROPERTIES UNITY_GROUP message_path)
