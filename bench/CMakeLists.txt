@@ -8,4 +8,4 @@ target_include_directories(troupe-bench PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(troupe-bench PRIVATE mimalloc troupe::sharding troupe_bench_proto
                                            absl::synchronization)
 
-add_subdirectory(cluster)
+troupe_add_folders()

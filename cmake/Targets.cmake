@@ -46,6 +46,13 @@ function(troupe_add_protos target)
   target_link_libraries(${target} PUBLIC protobuf::libprotobuf ${arg_LINK})
 endfunction()
 
+# For test code, which then compiles sooner.
+function(troupe_optimise_lightly target)
+  if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-O2")
+    target_compile_options(${target} PRIVATE -O1)
+  endif()
+endfunction()
+
 # troupe_add_tests(NAME LINK libs... [SOURCES files...] [SANITIZED] [SERIAL])
 # Makes one GoogleTest program, by default from every .cc file in the calling folder.
 # SANITIZED ones also run under the asan and tsan presets. SERIAL ones get the machine to themselves.
@@ -56,7 +63,7 @@ function(troupe_add_tests name)
   endif()
   add_executable(${name} ${arg_SOURCES})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
-  target_compile_options(${name} PRIVATE -O1)
+  troupe_optimise_lightly(${name})
   target_link_libraries(${name} PRIVATE ${arg_LINK} GTest::gmock GTest::gtest_main)
   set(label plain)
   if(arg_SANITIZED)
@@ -65,4 +72,13 @@ function(troupe_add_tests name)
   endif()
   gtest_discover_tests(${name} DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                        PROPERTIES LABELS ${label} RUN_SERIAL ${arg_SERIAL})
+endfunction()
+
+# Adds every folder of the calling one that has a CMakeLists.txt.
+function(troupe_add_folders)
+  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
 endfunction()

@@ -19,14 +19,17 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_CXX_EXTENSIONS OFF)
   set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-  add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers
+  add_compile_options(-pthread -Wall -Wextra -Werror -Wno-missing-field-initializers
                       $<$<CXX_COMPILER_ID:Clang>:-Wthread-safety>)
 
   find_program(TROUPE_CCACHE ccache)
   if(TROUPE_CCACHE)
-    # Relative paths let every checkout on a machine share one cache.
+    # Relative paths let every checkout on a machine share one cache. The last three settings are
+    # for precompiled headers.
     set(CMAKE_CXX_COMPILER_LAUNCHER
-        env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${TROUPE_CCACHE})
+        env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1
+        CCACHE_PCH_EXTSUM=1 CCACHE_SLOPPINESS=pch_defines,time_macros
+        CCACHE_IGNOREOPTIONS=${PROJECT_BINARY_DIR}/CMakeFiles/troupe_precompiled* ${TROUPE_CCACHE})
   endif()
   find_program(TROUPE_MOLD mold)
   if(TROUPE_MOLD)

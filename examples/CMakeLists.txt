@@ -8,3 +8,5 @@ foreach(name accumulator batches login)
   set_tests_properties(Example.${name} PROPERTIES LABELS sanitized)
   add_dependencies(sanitized_tests example_${name})
 endforeach()
+
+troupe_add_folders()

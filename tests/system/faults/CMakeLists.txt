@@ -13,7 +13,7 @@ if(NOT TROUPE_SANITIZE)
 endif()
 
 add_library(troupe_trial STATIC checkers.cc network.cc trial.cc)
-target_compile_options(troupe_trial PRIVATE -O1)
+troupe_optimise_lightly(troupe_trial)
 target_compile_definitions(troupe_trial PRIVATE TROUPE_LOAD_DAEMON="$<TARGET_FILE:troupe-load>")
 target_link_libraries(troupe_trial PUBLIC troupe_harness troupe_trace)
 add_dependencies(troupe_trial troupe-load)
