@@ -1,0 +1,11 @@
+troupe_add_module(persistence
+  PUBLIC troupe::core protobuf::libprotobuf absl::status absl::statusor
+  PRIVATE troupe::proto absl::flat_hash_map absl::flat_hash_set absl::strings)
+target_include_directories(troupe_persistence SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+
+# Each store, and the suite that they pass, is a target of its own.
+file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(part IN LISTS parts)
+  cmake_path(GET part PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,45 @@
+// For modules that run persistent actors, as sharding runs entities.
+#ifndef TROUPE_PERSISTENCE_HOME_H_
+#define TROUPE_PERSISTENCE_HOME_H_
+
+#include <string_view>
+#include <type_traits>
+
+#include "troupe/core/future.h"
+#include "troupe/core/ref.h"
+#include "troupe/persistence/store.h"
+
+namespace troupe {
+
+class PersistentActor;
+
+// Whether T is an EventSourced or DurableState actor.
+template <class T>
+concept Persistent = std::is_base_of_v<PersistentActor, T>;
+
+// A Host that also derives from this tells its persistent actors who they are.
+// They call it in their own turns, so on several threads at once.
+class PersistentHome {
+ public:
+  // The type under which `actor` is stored, and its entity id.
+  virtual StreamId StreamOf(const AnyRef& actor) const = 0;
+
+  // Awaited before each replay, and so resumed only behind the host's gate. It
+  // gives a fence from Journal::Claim, which actors may share. If a claim
+  // fails, the next call must try again.
+  virtual Future<Fence> AcquireFence() = 0;
+
+  // The store has refused `fence`. If it is still the one that AcquireFence
+  // gives, the next call must claim anew, provided that it is still the owner.
+  virtual void OnFenced(const Fence& fence) = 0;
+
+  // Another entity of the same type.
+  virtual AnyRef Sibling(std::string_view id) const = 0;
+
+ protected:
+  ~PersistentHome() = default;
+};
+
+}  // namespace troupe
+
+#endif  // TROUPE_PERSISTENCE_HOME_H_
