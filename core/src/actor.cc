@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/src/blocking_call.h"
 #include "core/src/cell.h"
 #include "core/src/cell_extras.h"
 #include "core/src/completion.h"
@@ -14,32 +15,6 @@ namespace {
 
 using internal::Cell;
 using internal::this_thread;
-
-class BlockingCall final : public Runnable, public internal::Pooled {
- public:
-  BlockingCall(Cell& cell, absl::AnyInvocable<Message()> work,
-               RefPtr<Recipient> settler)
-      : cell_(&cell), work_(std::move(work)), settler_(std::move(settler)) {}
-
-  void Run() override {
-    Message result;
-    try {
-      result = work_();
-    } catch (...) {
-      result = Message::Of(Failure{
-          absl::InternalError(internal::Describe(std::current_exception()))});
-    }
-    work_ = nullptr;
-    cell_->Signal([](Cell& cell) { --cell.extras().blocking_calls; });
-    settler_->Deliver(std::move(result));
-    delete this;
-  }
-
- private:
-  const RefPtr<Cell> cell_;
-  absl::AnyInvocable<Message()> work_;
-  const RefPtr<Recipient> settler_;
-};
 
 }  // namespace
 
@@ -77,6 +52,7 @@ void Actor::ReplyWith(Message reply) {
 
 bool Actor::ForwardMessage(const AnyRef& receiver, Message message) {
   message.set_sender(Sender());
+  internal::AddAmbientContext(message);
   if (this_thread.delivery != nullptr) this_thread.delivery->passed_on = true;
   return internal::SendAsIs(receiver.recipient(), message.Release(),
                             /*may_block=*/false);
@@ -84,6 +60,7 @@ bool Actor::ForwardMessage(const AnyRef& receiver, Message message) {
 
 void Actor::Unhandled(Message message) {
   message.set_sender(Sender());
+  internal::AddAmbientContext(message);
   cell().Unhandled(std::move(message));
 }
 
@@ -135,12 +112,7 @@ void Actor::SetReentrant(bool reentrant) {
   cell().unusual_ = true;
 }
 
-void Actor::RunTask(Task<> task) {
-  const auto finish = [](std::coroutine_handle<> done) {
-    Task<>::Handle::from_address(done.address()).promise().Take();
-  };
-  cell().StartTask(task.Release(), finish, /*for_message=*/false);
-}
+void Actor::RunTask(Task<> task) { cell().RunTask(std::move(task)); }
 
 Actor::Pause Actor::Sleep(Duration duration) {
   internal::Completion* completion =
@@ -152,12 +124,13 @@ Actor::Pause Actor::Sleep(Duration duration) {
 internal::AnyFuture Actor::StartBlocking(absl::AnyInvocable<Message()> work) {
   RefPtr<Recipient> settler;
   internal::AnyFuture result = internal::MakePromise(&settler);
-  ++cell().extras().blocking_calls;
-  auto* call = new BlockingCall(cell(), std::move(work), std::move(settler));
-  // After PostStop or PreRestart the instance goes, with no chance to wait.
-  const bool last_hook = cell().phase_ == Cell::Phase::kStopped ||
-                         cell().phase_ == Cell::Phase::kRestarting;
-  last_hook ? call->Run() : cell().runtime().blocking_pool().Queue(call);
+  auto call = std::make_unique<internal::BlockingCall>(cell(), std::move(work),
+                                                       std::move(settler));
+  if (cell().InConstructor()) {
+    cell().extras().early_calls.push_back(std::move(call));
+  } else {
+    internal::BlockingCall::Start(std::move(call), cell().InLastHook());
+  }
   return result;
 }
 

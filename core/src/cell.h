@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
+#include "core/src/carrier.h"
 #include "core/src/dispatcher.h"
 #include "core/src/mailbox.h"
 #include "core/src/memory_budget.h"
@@ -44,6 +45,7 @@ struct Delivery {
 // A handler that is a coroutine, from its start to its end.
 struct Activation : Pooled {
   Delivery delivery;
+  RefPtr<Carrier> context;
   std::coroutine_handle<> task;
   void (*finish)(std::coroutine_handle<>);
   Activation* next;
@@ -196,6 +198,16 @@ class Cell final : public Recipient, public Runnable {
   // Takes over the current delivery, if `for_message`.
   void StartTask(std::coroutine_handle<> task,
                  void (*finish)(std::coroutine_handle<>), bool for_message);
+  // Whether its constructor is running. One that throws leaves nothing to wait
+  // for, so its tasks and blocking calls are put off until it has returned.
+  bool InConstructor() const { return actor_ == nullptr && !InLastHook(); }
+  // After PostStop or PreRestart the instance goes, with no chance to wait.
+  bool InLastHook() const {
+    return phase_ == Phase::kStopped || phase_ == Phase::kRestarting;
+  }
+  void RunTask(Task<> task);
+  // Starts the blocking calls that were put off: see BlockingCall::Start.
+  void StartEarlyCalls(bool here);
   void Unhandled(Message message);
   void Throttle(Duration pause);
   void Stash(Message message);
@@ -269,6 +281,7 @@ class Cell final : public Recipient, public Runnable {
 
   // cell_turn.cc
   void DispatchInline(Envelope* envelope);
+  void DispatchWithContext(Envelope* envelope);
   bool MayCatchUp() const;
   void FinishTurn();
   Envelope* NextWhileSuspended();
@@ -305,6 +318,7 @@ class Cell final : public Recipient, public Runnable {
   // cell_lifecycle.cc
   void Advance();
   void Construct();
+  void StartEarlyWork();
   void EndInstance(bool restarting);
   void Finish();
   void Fail(Cause cause);
@@ -358,7 +372,8 @@ class Cell final : public Recipient, public Runnable {
   Phase phase_ : 4 = Phase::kStarting;
   bool has_behavior_ : 1 = false;
   bool reentrant_ : 1 = false;
-  bool started_ : 1 = true;  // False if this instance threw as it started.
+  bool started_ : 1 = true;   // False if this instance threw as it started.
+  bool tallied_ : 1 = false;  // Whether metrics count it as running.
   Actor* actor_ = nullptr;
   RefPtr<const Factory> factory_;
   RefPtr<Host> host_;

@@ -11,6 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "core/src/blocking_call.h"
 #include "core/src/cell.h"
 #include "core/src/priority_queue.h"
 #include "core/src/restart_history.h"
@@ -72,6 +73,9 @@ struct CellExtras {
   bool waiting_for_gate = false;
   bool throttled = false;
   int blocking_calls = 0;
+  // See Cell::InConstructor.
+  std::vector<Task<>> early_tasks;
+  std::vector<std::unique_ptr<BlockingCall>> early_calls;
 
   std::vector<RefPtr<Behavior>> behaviors;
   absl::flat_hash_map<AnyRef, Message> watched;

@@ -99,6 +99,9 @@ void Cell::Advance() {
 
 void Cell::Construct() {
   phase_ = Phase::kRunning;
+  Tally& tally = runtime().tally();
+  (tallied_ ? tally.restarts : tally.started).Add();
+  tallied_ = true;
   CellExtras* more = extras_if_any();
   const Cause cause =
       more != nullptr ? std::exchange(more->cause, nullptr) : nullptr;
@@ -107,12 +110,15 @@ void Cell::Construct() {
   try {
     constructing = this;
     actor_ = factory_->Make();
+    if (extras_if_any() != nullptr) StartEarlyWork();
     if (!cause) return actor_->PreStart();
     WithException(*cause, [this](const std::exception& exception) {
       actor_->PostRestart(exception);
     });
   } catch (...) {
     constructing = nullptr;
+    extras().early_tasks.clear();
+    extras().early_calls.clear();
     const std::exception_ptr error = std::current_exception();
     // An instance that did not start is neither resumed nor given PostStop.
     started_ = false;
@@ -121,6 +127,17 @@ void Cell::Construct() {
   }
   for (const AnyRef& child : survivors)
     Of(child).Apply(Directive::kRestart, cause, Duration::zero());
+}
+
+void Cell::StartEarlyWork() {
+  StartEarlyCalls(/*here=*/false);
+  for (Task<>& task : std::exchange(extras().early_tasks, {}))
+    RunTask(std::move(task));
+}
+
+void Cell::StartEarlyCalls(bool here) {
+  for (auto& call : std::exchange(extras().early_calls, {}))
+    BlockingCall::Start(std::move(call), here);
 }
 
 void Cell::EndInstance(bool restarting) {
@@ -163,6 +180,7 @@ void Cell::EndInstance(bool restarting) {
 void Cell::Finish() {
   this_thread.cell.store(nullptr);
   runtime().patrol().AwaitUnseen(this);
+  if (tallied_) runtime().tally().stopped.Add();
   LeaveParent();
   if (const RefPtr<Host> host = std::move(host_)) {
     host->OnStopped(self(), [this] { return TakeMail(); });
@@ -199,6 +217,7 @@ void Cell::Fail(Cause cause) {
   // In any other phase its fate is already settled, or being decided.
   if (phase_ != Phase::kRunning) return;
   Enter(Phase::kFailed);
+  runtime().tally().failures.Add();
   extras().last_failure = cause;
   parent_->Signal([child = self(), cause = std::move(cause)](Cell& parent) {
     parent.Supervise(Of(child), cause);

@@ -304,6 +304,7 @@ void Cell::Stash(Message message) {
   }
   if (delivery != nullptr) {
     message.set_sender(AnyRef(RefPtr(delivery->sender)));
+    AddAmbientContext(message);
     delivery->stashed = delivery->passed_on = delivery->answered = true;
   }
   if (OverBudget(message, stash.size())) {

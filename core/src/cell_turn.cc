@@ -30,8 +30,13 @@ void FailAsk(const Delivery& delivery, absl::StatusCode code,
 Message TakeMessage(Delivery& delivery) {
   Message message(std::exchange(delivery.envelope, nullptr));
   message.set_sender(AnyRef(RefPtr(delivery.sender)));
+  AddAmbientContext(message);
   delivery.answered = true;
   return message;
+}
+
+void NoteErrorInSpan(const absl::Status& error) {
+  if (this_thread.ambient != nullptr) this_thread.ambient->NoteError(error);
 }
 
 const Handler* Find(HandlerTable handlers, const MessageType* type) {
@@ -76,6 +81,9 @@ void Cell::RunFrom(Completion& completion) {
 [[gnu::always_inline]] inline void Cell::FinishTurn() {
   ThreadState& thread = this_thread;
   const int throughput = dispatcher_.shape().throughput;
+  Count& handled =
+      (thread.worker != nullptr ? thread.worker->tally() : runtime().tally())
+          .messages;
   bool drained = false;
   for (int left = throughput;;) {
     Envelope* envelope = nullptr;
@@ -93,8 +101,12 @@ void Cell::RunFrom(Completion& completion) {
       drained = true;
       break;
     }
-    (envelope->flags & Envelope::kSignal) != 0 ? HandleSignal(envelope)
-                                               : DispatchInline(envelope);
+    if ((envelope->flags & Envelope::kSignal) != 0) {
+      HandleSignal(envelope);
+    } else {
+      handled.Add();
+      DispatchInline(envelope);
+    }
     if (--left > 0) continue;
     drained = !unusual_;
     if (!MayCatchUp() || thread.worker->patrols() >= kLongestTurnPatrols) break;
@@ -121,6 +133,8 @@ void Cell::DispatchAsMail(Message message) {
 }
 
 [[gnu::always_inline]] inline void Cell::DispatchInline(Envelope* envelope) {
+  if (envelope->has_context) [[unlikely]]
+    return DispatchWithContext(envelope);
   Delivery delivery{.envelope = envelope,
                     .sender = std::exchange(envelope->sender, nullptr)};
   Delivery* const outer = std::exchange(this_thread.delivery, &delivery);
@@ -142,6 +156,17 @@ void Cell::DispatchAsMail(Message message) {
   Conclude(delivery);
 }
 
+[[gnu::noinline]] void Cell::DispatchWithContext(Envelope* envelope) {
+  const RefPtr<Carrier> carrier = Carrier::TakeFrom(envelope);
+  const std::optional<TraceContext>& trace = carrier->context.trace;
+  if (trace && trace->sampled && envelope->type != &kTypeOf<Routed>) {
+    if (auto sink = runtime().span_sink())
+      carrier->OpenSpan(std::move(sink), envelope->type->name(), Path());
+  }
+  const AmbientScope scope(carrier.get());
+  DispatchInline(envelope);
+}
+
 void Cell::DispatchUnlisted(Delivery& delivery, HandlerTable handlers,
                             void* receiver) {
   const MessageType* type = delivery.envelope->type;
@@ -155,7 +180,7 @@ void Cell::DispatchUnlisted(Delivery& delivery, HandlerTable handlers,
   if (type == &kTypeOf<Routed>) {
     Message wrapper = TakeMessage(delivery);
     Message& inner = wrapper.As<Routed>()->message;
-    inner.set_sender(wrapper.sender());
+    inner.InheritFrom(wrapper);
     return DispatchAsMail(std::move(inner));
   }
   if (const Handler* catch_all = Find(handlers, &kTypeOf<Message>)) {
@@ -189,12 +214,14 @@ void Cell::Unhandled(Message message) {
     cause = absl::StrCat("it has no handler for ", message.TypeName(),
                          "; it takes ", taken.empty() ? "nothing" : taken);
   }
+  NoteErrorInSpan(absl::InvalidArgumentError(cause));
   Refuse(std::move(message), DeadLetterReason::kUnhandled, cause);
 }
 
 void Cell::FailDelivery(Delivery& delivery) {
   const std::exception_ptr cause = std::current_exception();
   Fail(Share(cause));
+  NoteErrorInSpan(absl::InternalError(Describe(cause)));
   FailAsk(delivery, absl::StatusCode::kInternal,
           absl::StrCat(Path(), " failed: ", Describe(cause)));
   delivery.answered = true;
@@ -209,10 +236,19 @@ void Cell::FailDelivery(Delivery& delivery) {
   ReleaseLater(delivery.sender);
 }
 
+void Cell::RunTask(Task<> task) {
+  if (InConstructor()) return extras().early_tasks.push_back(std::move(task));
+  const auto finish = [](std::coroutine_handle<> done) {
+    Task<>::Handle::from_address(done.address()).promise().Take();
+  };
+  StartTask(task.Release(), finish, /*for_message=*/false);
+}
+
 void Cell::StartTask(std::coroutine_handle<> task,
                      void (*finish)(std::coroutine_handle<>),
                      bool for_message) {
-  auto* activation = new Activation{.task = task,
+  auto* activation = new Activation{.context = RefPtr(this_thread.ambient),
+                                    .task = task,
                                     .finish = finish,
                                     .next = activations_,
                                     .link = &activations_};
@@ -228,6 +264,7 @@ void Cell::StartTask(std::coroutine_handle<> task,
     Activation& activation, std::coroutine_handle<> from) {
   Delivery* const outer =
       std::exchange(this_thread.delivery, &activation.delivery);
+  const AmbientScope scope(activation.context.get());
   from.resume();
   if (activation.task.done()) {
     try {
@@ -252,9 +289,11 @@ void Cell::EndTask(Activation& activation) {
 
 void Cell::CancelTasks(std::string_view why) {
   while (Activation* activation = activations_) {
-    FailAsk(activation->delivery, absl::StatusCode::kAborted,
-            absl::StrCat(Path(), " ", std::string(why),
-                         " while its handler was suspended"));
+    const std::string cause = absl::StrCat(Path(), " ", std::string(why),
+                                           " while its handler was suspended");
+    if (activation->context)
+      activation->context->NoteError(absl::AbortedError(cause));
+    FailAsk(activation->delivery, absl::StatusCode::kAborted, cause);
     activation->delivery.answered = true;
     EndTask(*activation);
   }
@@ -306,15 +345,23 @@ static void ReplyToAsker(Delivery& delivery, Envelope* reply, bool last) {
   delivery.sender->Deliver(Message(reply));
 }
 
+// For a message that was received, and now goes back as a reply.
+[[gnu::noinline]] static void ForgetOrigin(Envelope* envelope) {
+  Message message(envelope);
+  message.TakeContext();
+  message.set_sender(AnyRef());
+  message.Release();
+}
+
 [[gnu::always_inline]] static inline void Reply(Envelope* reply, bool last) {
   Delivery& delivery = *this_thread.delivery;
   reply->flags = Envelope::kReply;
   if (reply->sender != nullptr) [[unlikely]]
-    std::exchange(reply->sender, nullptr)->Release();
+    ForgetOrigin(reply);
   // An asker has no use for a sender, and naming one to another node costs.
   if (IsAsk(delivery)) return ReplyToAsker(delivery, reply, last);
-  reply->sender = this_thread.running()->Lend();
-  SendAsIs(delivery.sender, reply, /*may_block=*/false);
+  SendAnew(delivery.sender, reply, this_thread.running()->Lend(),
+           /*may_block=*/false);
 }
 
 void SendEarlyReply(Envelope* reply) { Reply(reply, /*last=*/false); }
@@ -326,6 +373,7 @@ void SendStatus(absl::Status status) {
       SendReply(Message::Of(Done{}).Release());
     return;
   }
+  NoteErrorInSpan(status);
   Message failure =
       Message::Of(Failure{WithOutcome(std::move(status), Outcome::kAnswered)});
   if (WantsReply()) return SendReply(failure.Release());

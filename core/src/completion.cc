@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/src/cell.h"
+#include "core/src/fan_out.h"
 #include "core/src/runtime.h"
 #include "core/src/send.h"
 #include "core/src/spin.h"
@@ -18,6 +19,16 @@ namespace {
 
 // A quick reply then costs a waiting thread no sleep.
 constexpr int kYieldsBeforeSleep = 50;
+
+constexpr char kShutDown[] = "the actor system has shut down";
+
+[[gnu::noinline]] void RefuseAfterShutdown(const Recipient& target,
+                                           Envelope* envelope,
+                                           Completion* asker) {
+  Message message(envelope);
+  message.set_sender(AnyRef(RefPtr<Recipient>::Adopt(asker)));
+  RefuseAt(target, std::move(message), DeadLetterReason::kStopped, kShutDown);
+}
 
 }  // namespace
 
@@ -35,8 +46,12 @@ Completion* Completion::Start(AnyRef target, const MessageType* request,
   auto* completion = new Completion(std::move(target), request, timeout, young);
   if (young) {
     worker->set_young_ask(completion);
-  } else if (timeout != kForever && completion->SetAlarm()) {
-    completion->alarm_state_.store(AlarmState::kSet, std::memory_order_relaxed);
+  } else if (timeout != kForever) {
+    completion->alarm_state_.store(completion->SetAlarm(),
+                                   std::memory_order_relaxed);
+    if (completion->TooLate() &&
+        (request == nullptr || request == &kTypeOf<Terminated>))
+      completion->EndForShutdown();
   }
   return completion;
 }
@@ -45,16 +60,17 @@ Completion* Completion::Start(AnyRef target, const MessageType* request,
                                Duration timeout) {
   Completion* completion =
       Completion::Start(RetainCheaply(target), envelope->type, timeout);
-  if (envelope->sender != nullptr) [[unlikely]]
-    envelope->sender->Release();
-  envelope->sender = completion;
-  SendAsIs(target, envelope, /*may_block=*/false);
+  if (completion->TooLate()) [[unlikely]] {
+    RefuseAfterShutdown(*target, envelope, completion);
+  } else {
+    SendAnew(target, envelope, completion, /*may_block=*/false);
+  }
   return AnyFuture(completion);
 }
 
-[[gnu::noinline]] bool Completion::SetAlarm() {
+[[gnu::noinline]] Completion::AlarmState Completion::SetAlarm() {
   ActorSystem* system = System();
-  if (system == nullptr) return false;
+  if (system == nullptr) return AlarmState::kNone;
   Alarm& alarm = alarm_.emplace();
   alarm.owner = this;
   alarm.ring = [](RefCounted& self, bool expired) {
@@ -64,12 +80,18 @@ Completion* Completion::Start(AnyRef target, const MessageType* request,
   const bool set = request_ != nullptr
                        ? timers.SetTimeout(alarm, timeout())
                        : timers.Set(alarm, Deadline(timers.Now(), timeout()));
-  if (!set && !target_.recipient()->Finished()) Ring(false);
-  return set;
+  return set ? AlarmState::kSet : AlarmState::kRefused;
+}
+
+// A target that has finished gives a better answer itself.
+void Completion::EndForShutdown() {
+  if (!target_.recipient()->Finished()) Ring(false);
 }
 
 void Completion::SetAlarmLate() {
-  if (!Finished() && SetAlarm() &&
+  const AlarmState state = Finished() ? AlarmState::kNone : SetAlarm();
+  if (state == AlarmState::kRefused) EndForShutdown();
+  if (state == AlarmState::kSet &&
       alarm_state_.exchange(AlarmState::kSet) == AlarmState::kCancelled) {
     alarm_->wheel->Cancel(*alarm_);
   }
@@ -109,8 +131,7 @@ void Completion::Ring(bool expired) {
   if (expired && request_ == nullptr) {
     return End(Message::Of(Done{}));
   }
-  absl::Status error = OutcomeUnknown(absl::StatusCode::kCancelled,
-                                      "the actor system has shut down");
+  absl::Status error = OutcomeUnknown(absl::StatusCode::kCancelled, kShutDown);
   if (request_ == &kTypeOf<Terminated>) {
     target_.recipient()->RemoveWatcher(AnyRef(RefPtr(this)));
     if (expired) {
@@ -246,7 +267,7 @@ bool AnyFuture::Suspend(std::coroutine_handle<> continuation) {
 void AnyFuture::Then(absl::AnyInvocable<void(Message)> callback) {
   const bool ready = Ready();
   Completion* completion = std::exchange(completion_, nullptr);
-  completion->callback_ = std::move(callback);
+  completion->callback_ = InAmbientTrace(std::move(callback));
   if (ready || !completion->BeginWait()) completion->RunCallback();
 }
 
@@ -259,11 +280,15 @@ void AnyFuture::PipeTo(const AnyRef& receiver, bool as_reply) {
     // It was asked for, so it is not refused; but it must be handled.
     result.envelope()->flags =
         as_reply ? Envelope::kReply : Envelope::kEssential;
+    if (!as_reply) AddAmbientTrace(result);
     receiver.Deliver(std::move(result));
   });
 }
 
 Message AnyFuture::Wait() {
+  if (Cell* cell = this_thread.running();
+      cell != nullptr && cell->InConstructor())
+    cell->StartEarlyCalls(/*here=*/true);
   if (Worker* worker = this_thread.worker) worker->SetYoungAsksAlarm();
   ActorSystem* system = Ready() ? nullptr : completion_->System();
   Runtime* runtime =

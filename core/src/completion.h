@@ -48,6 +48,12 @@ class Completion final : public Asker, public Runnable {
   // For whoever has taken it from a worker. Releases that one's reference.
   void SetAlarmLate();
 
+  // Whether its system had shut down when it started. If it is an ask, it has
+  // no alarm and has not ended.
+  bool TooLate() const {
+    return alarm_state_.load(std::memory_order_relaxed) == AlarmState::kRefused;
+  }
+
   Receipt Deliver(Message result) override;
   // Deliver, which also takes over the caller's reference.
   void DeliverAndRelease(Envelope* result);
@@ -69,7 +75,13 @@ class Completion final : public Asker, public Runnable {
  private:
   friend class AnyFuture;
 
-  enum class AlarmState : uint8_t { kNone, kPutOff, kSet, kCancelled };
+  enum class AlarmState : uint8_t {
+    kNone,
+    kPutOff,
+    kSet,
+    kCancelled,
+    kRefused
+  };
 
   Completion(AnyRef&& target, const MessageType* request, Duration timeout,
              bool young)
@@ -101,8 +113,9 @@ class Completion final : public Asker, public Runnable {
   Message Take();
   void RunCallback();
   void Abandon();
-  // False if there is no system, or it has shut down.
-  bool SetAlarm();
+  // Gives kNone if there is no system, and kRefused if it has shut down.
+  AlarmState SetAlarm();
+  void EndForShutdown();
   void CancelAlarm();
   void Ring(bool expired);
 

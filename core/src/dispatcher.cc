@@ -20,10 +20,18 @@ Dispatcher::Dispatcher(Runtime& runtime, Shape shape)
       workers_(shape.parallelism + shape.spares),
       allowed_(shape.parallelism) {}
 
+uint64_t Dispatcher::Total(Count Tally::* count) const {
+  uint64_t total = 0;
+  for (size_t i = 0; i < worker_count(); ++i)
+    total += (worker(i).tally().*count).value();
+  return total;
+}
+
 void Dispatcher::Inject(Runnable* work) {
   std::unique_lock lock(mutex_);
   if (stopping_) {
     lock.unlock();
+    const AmbientScope no_context(nullptr);
     return work->Run();
   }
   injected_.Push(work, false);
@@ -170,6 +178,7 @@ void Dispatcher::SetPoller(Poller* poller) {
 }
 
 bool Dispatcher::RunOne() {
+  const AmbientScope no_context(nullptr);
   Runnable* work = overdue_.Pop();
   if (work == nullptr) work = injected_.Pop();
   if (work != nullptr) work->Run();

@@ -38,6 +38,9 @@ class Dispatcher {
 
   Runtime& runtime() const { return runtime_; }
   const Shape& shape() const { return shape_; }
+  int awake() const { return awake_.load(std::memory_order_relaxed); }
+  // Adds up one count of its workers.
+  uint64_t Total(Count Tally::* count) const;
 
   // For an actor that a message has woken.
   void Wake(Runnable* work) {

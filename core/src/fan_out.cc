@@ -96,7 +96,7 @@ Receipt SendToAll(const Recipient& via, std::vector<AnyRef> targets,
   if (targets.size() == 1) return targets.front().Deliver(std::move(message));
   if (message.is_ask()) {
     const Duration timeout =
-        static_cast<Asker*>(message.envelope()->sender)->timeout();
+        static_cast<Asker*>(message.sender().recipient())->timeout();
     return AskInTurn(via, std::move(targets), std::move(message), timeout,
                      Duration::zero());
   }

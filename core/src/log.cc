@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "troupe/core/mutex.h"
 
 namespace troupe {
 namespace {
@@ -33,11 +34,38 @@ std::string EscapeControls(std::string_view text) {
 
 }  // namespace
 
+struct Logger::Levels {
+  SpinLock lock;
+  LogLevel usual ABSL_GUARDED_BY(lock) = LogLevel::kDebug;
+  std::map<std::string, LogLevel, std::less<>> by_source ABSL_GUARDED_BY(lock);
+};
+
 Logger::Logger(LogSink sink)
-    : sink_(sink ? std::move(sink) : WriteToStandardError) {}
+    : sink_(sink ? std::move(sink) : WriteToStandardError),
+      levels_(std::make_shared<Levels>()) {}
+
+void Logger::SetLevels(LogLevel level,
+                       std::map<std::string, LogLevel> by_source) const {
+  Lock lock(levels_->lock);
+  levels_->usual = level;
+  levels_->by_source.clear();
+  levels_->by_source.merge(by_source);
+}
+
+bool Logger::Enabled(LogLevel level, std::string_view source) const {
+  Lock lock(levels_->lock);
+  for (size_t end = source.size(); end != source.npos;
+       end = source.rfind('/')) {
+    source = source.substr(0, end);
+    const auto found = levels_->by_source.find(source);
+    if (found != levels_->by_source.end()) return level >= found->second;
+  }
+  return level >= levels_->usual;
+}
 
 void Logger::Write(LogLevel level, std::string_view source,
                    std::string_view text) const {
+  if (!Enabled(level, source)) return;
   sink_({level, EscapeControls(source), EscapeControls(text)});
 }
 

@@ -5,11 +5,19 @@
 #include <vector>
 
 #include "absl/strings/str_replace.h"
+#include "core/src/carrier.h"
 #include "troupe/core/mutex.h"
 #include "troupe/core/ref.h"
 
 namespace troupe {
 namespace {
+
+using internal::Carrier;
+
+Recipient* SenderOf(const internal::Envelope* envelope) {
+  const Carrier* carrier = Carrier::Of(envelope);
+  return carrier != nullptr ? carrier->sender.recipient() : envelope->sender;
+}
 
 // Types register before main, when protobuf may not yet be able to name them,
 // so they are indexed at the next look-up.
@@ -80,19 +88,55 @@ std::string internal::NameInSignature(std::string_view pretty_function) {
 Message Message::Copy() const {
   if (type().copy == nullptr) return Message();
   Message copy(type().copy(envelope_));
-  copy.set_sender(sender());
+  copy.InheritFrom(*this);
   return copy;
 }
 
-AnyRef Message::sender() const { return AnyRef(RefPtr(envelope_->sender)); }
+AnyRef Message::sender() const { return AnyRef(RefPtr(SenderOf(envelope_))); }
 
 void Message::set_sender(AnyRef sender) {
+  if (Carrier* carrier = Carrier::Of(envelope_)) {
+    carrier->sender = std::move(sender);
+    return;
+  }
   RefPtr<Recipient>::Adopt(std::exchange(envelope_->sender, sender.Release()));
 }
 
 bool Message::is_ask() const {
-  return envelope_->sender != nullptr &&
-         envelope_->sender->kind() == Recipient::Kind::kAsker;
+  const Recipient* sender = SenderOf(envelope_);
+  return sender != nullptr && sender->kind() == Recipient::Kind::kAsker;
+}
+
+const MessageContext* Message::context() const {
+  const Carrier* carrier = Carrier::Of(envelope_);
+  return carrier != nullptr ? &carrier->context : nullptr;
+}
+
+MessageContext Message::TakeContext() {
+  if (!envelope_->has_context) return {};
+  return std::move(Carrier::TakeFrom(envelope_)->context);
+}
+
+void Message::set_context(MessageContext context) {
+  TakeContext();
+  if (!context.trace && context.idempotency_key.empty()) return;
+  auto* carrier = new Carrier(std::move(context));
+  carrier->sender = AnyRef(
+      RefPtr<Recipient>::Adopt(std::exchange(envelope_->sender, carrier)));
+  envelope_->has_context = true;
+}
+
+void Message::FillContext(const MessageContext& from) {
+  Carrier* carrier = Carrier::Of(envelope_);
+  if (carrier == nullptr) return set_context(from);
+  MessageContext& own = carrier->context;
+  if (!own.trace) own.trace = from.trace;
+  if (own.idempotency_key.empty()) own.idempotency_key = from.idempotency_key;
+}
+
+void Message::InheritFrom(const Message& outer) {
+  set_sender(outer.sender());
+  if (const MessageContext* context = outer.context()) FillContext(*context);
 }
 
 void Message::Destroy(internal::Envelope* envelope) {

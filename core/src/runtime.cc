@@ -209,6 +209,7 @@ absl::Status Runtime::Shutdown(Duration timeout) {
   events_.Clear();
   directory_.Clear();
   deployer_.SetRemote(nullptr);
+  set_span_sink(nullptr);
   shut_down_ = true;
   return tasks;
 }

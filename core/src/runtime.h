@@ -17,7 +17,10 @@
 #include "core/src/memory_budget.h"
 #include "core/src/patrol.h"
 #include "core/src/shutdown_plan.h"
+#include "core/src/tally.h"
 #include "core/src/timers.h"
+#include "troupe/core/context.h"
+#include "troupe/core/metrics.h"
 #include "troupe/core/system.h"
 
 namespace troupe::internal {
@@ -46,6 +49,22 @@ class Runtime : public RefCounted {
   Directory& directory() { return directory_; }
   Deployer& deployer() { return deployer_; }
   ShutdownPlan& shutdown_plan() { return shutdown_plan_; }
+  Metrics& metrics() { return metrics_; }
+  // The calling thread's, for use in an actor's turn.
+  Tally& tally() {
+    Worker* worker = this_thread.worker;
+    return worker != nullptr ? worker->tally() : threadless_tally_;
+  }
+
+  // Null while tracing is off.
+  std::shared_ptr<const SpanSink> span_sink() {
+    Lock lock(span_sink_lock_);
+    return span_sink_;
+  }
+  void set_span_sink(std::shared_ptr<const SpanSink> sink) {
+    Lock lock(span_sink_lock_);
+    span_sink_.swap(sink);
+  }
 
   Cell& root() const { return *root_; }
   Cell& user_guardian() const { return *user_guardian_; }
@@ -70,6 +89,7 @@ class Runtime : public RefCounted {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(dispatchers_mutex_);
   Dispatcher::Shape ShapeOf(const DispatcherOptions& options) const;
   std::vector<Dispatcher*> Dispatchers();
+  void WriteMetrics(MetricWriter& out);
   bool PatrolAll(Instant now);
   absl::Status StopActors(Duration timeout);
 
@@ -90,6 +110,10 @@ class Runtime : public RefCounted {
   Directory directory_;
   Deployer deployer_;
   ShutdownPlan shutdown_plan_;
+  Metrics metrics_;
+  Tally threadless_tally_;  // For a manual system.
+  SpinLock span_sink_lock_;
+  std::shared_ptr<const SpanSink> span_sink_ ABSL_GUARDED_BY(span_sink_lock_);
 
   Mutex dispatchers_mutex_;
   std::vector<std::unique_ptr<Dispatcher>> dispatchers_
@@ -106,6 +130,8 @@ class Runtime : public RefCounted {
   Cell* remote_guardian_;
   Cell* system_guardian_;
   ActorSystem system_;
+  const Metrics::Handle own_metrics_ =
+      metrics_.Add([this](MetricWriter& out) { WriteMetrics(out); });
 
   std::mutex shutdown_mutex_;
   bool tasks_reported_ = false;

@@ -4,6 +4,8 @@
 #include <thread>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "core/src/fan_out.h"
 #include "core/src/spin.h"
 
 namespace troupe::internal {
@@ -54,12 +56,29 @@ Receipt DeliverToOther(Recipient* target, Envelope* envelope) {
                            : AnyRef().Deliver(Message(envelope));
 }
 
+[[gnu::noinline]] bool SendAnewUnusual(Recipient* target, Envelope* envelope,
+                                       Recipient* sender, bool may_block) {
+  Message message(envelope);
+  message.set_sender(AnyRef(RefPtr<Recipient>::Adopt(sender)));
+  const MessageContext* context = message.context();
+  if (context != nullptr &&
+      context->idempotency_key.size() > kMaxIdempotencyKeyBytes &&
+      target != nullptr && target->System() != nullptr) {
+    const std::string cause = absl::StrCat(
+        "its idempotency key has ", context->idempotency_key.size(),
+        " bytes, and the limit is ", kMaxIdempotencyKeyBytes);
+    return RefuseAt(*target, std::move(message), DeadLetterReason::kInvalid,
+                    cause)
+        .accepted;
+  }
+  AddAmbientTrace(message);
+  return SendAsIs(target, message.Release(), may_block);
+}
+
 bool Tell(Recipient* target, Envelope* envelope, bool may_block) {
-  if (envelope->sender != nullptr) [[unlikely]]
-    envelope->sender->Release();
   Cell* sender = this_thread.running();
-  envelope->sender = sender != nullptr ? sender->Lend() : nullptr;
-  return SendAsIs(target, envelope, may_block);
+  return SendAnew(target, envelope,
+                  sender != nullptr ? sender->Lend() : nullptr, may_block);
 }
 
 }  // namespace troupe::internal

@@ -23,6 +23,20 @@ Receipt DeliverToOther(Recipient* target, Envelope* envelope);
   return receipt.accepted;
 }
 
+bool SendAnewUnusual(Recipient* target, Envelope* envelope, Recipient* sender,
+                     bool may_block);
+
+// Sends from `sender`, whose reference it takes over, in this thread's trace.
+[[gnu::always_inline]] inline bool SendAnew(Recipient* target,
+                                            Envelope* envelope,
+                                            Recipient* sender, bool may_block) {
+  if (envelope->sender != nullptr || this_thread.ambient != nullptr)
+      [[unlikely]]
+    return SendAnewUnusual(target, envelope, sender, may_block);
+  envelope->sender = sender;
+  return SendAsIs(target, envelope, may_block);
+}
+
 }  // namespace troupe::internal
 
 #endif  // TROUPE_CORE_SRC_SEND_H_

@@ -29,6 +29,7 @@ const std::string& ActorSystem::name() const {
 }
 EventBus& ActorSystem::events() const { return runtime_->events(); }
 const Logger& ActorSystem::log() const { return runtime_->log(); }
+Metrics& ActorSystem::metrics() const { return runtime_->metrics(); }
 Instant ActorSystem::Now() const { return runtime_->timers().Now(); }
 
 CoordinatedShutdown& ActorSystem::coordinated_shutdown() const {

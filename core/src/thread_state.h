@@ -3,9 +3,11 @@
 
 #include <atomic>
 #include <cstdint>
+#include <utility>
 
 namespace troupe::internal {
 
+class Carrier;
 class Cell;
 class Runtime;
 class Worker;
@@ -17,6 +19,8 @@ struct ThreadState {
   std::atomic<Cell*> cell = nullptr;
   // The message that it is handling, or null in a hook.
   Delivery* delivery = nullptr;
+  // The context of that message or of a TraceScope, if there is one.
+  Carrier* ambient = nullptr;
   Worker* worker = nullptr;
   // The manual system that this thread made.
   Runtime* manual = nullptr;
@@ -33,6 +37,17 @@ struct ThreadState {
 
 inline constinit thread_local ThreadState this_thread;
 
+// Sets the thread's ambient context for a scope.
+class AmbientScope {
+ public:
+  explicit AmbientScope(Carrier* ambient)
+      : outer_(std::exchange(this_thread.ambient, ambient)) {}
+  ~AmbientScope() { this_thread.ambient = outer_; }
+
+ private:
+  Carrier* const outer_;
+};
+
 // Runs a callback as no actor, whichever actor's send set it off.
 class CallbackScope {
  public:
@@ -48,6 +63,7 @@ class CallbackScope {
  private:
   Cell* const cell_ = this_thread.running();
   const bool in_callback_ = this_thread.in_callback;
+  const AmbientScope no_context_{nullptr};
 };
 
 }  // namespace troupe::internal

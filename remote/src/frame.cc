@@ -35,6 +35,16 @@ void FrameWriter::AddHead(const Head& head) {
                     heads.AddNAlreadyReserved(Head::kNumbers));
 }
 
+size_t FrameWriter::AddContext(MessageContext context) {
+  v1::EnvelopeContext& wire = *batch_.add_contexts();
+  if (context.trace) {
+    wire.set_traceparent(context.trace->Traceparent());
+    wire.set_tracestate(std::move(context.trace->state));
+  }
+  wire.set_idempotency_key(std::move(context.idempotency_key));
+  return wire.ByteSizeLong();
+}
+
 void FrameWriter::AddChunk(size_t least_bytes) {
   room_ = std::max(least_bytes, std::clamp(next_chunk_bytes_, kSmallestChunk,
                                            kLargestChunk));
@@ -160,13 +170,22 @@ bool FrameReader::Consistent() {
   if (batch_.heads_size() % Head::kNumbers != 0) return false;
   uint64_t bytes = 0;
   int ask_ids = 0;
+  int contexts = 0;
   while (const std::optional<Head> head = NextHead()) {
     bytes += uint64_t{head->key_bytes} + head->message_bytes;
     ask_ids += (head->target == 0 ? 1 : 0) +
                ((head->flags & v1::ENVELOPE_FLAG_ASK) != 0 ? 1 : 0);
+    contexts += (head->flags & v1::ENVELOPE_FLAG_CONTEXT) != 0 ? 1 : 0;
   }
   next_number_ = 0;
-  return bytes == reader_.left() && ask_ids == batch_.ask_ids_size();
+  return bytes == reader_.left() && ask_ids == batch_.ask_ids_size() &&
+         contexts == batch_.contexts_size();
+}
+
+MessageContext FrameReader::NextContext() {
+  const v1::EnvelopeContext& wire = batch_.contexts(next_context_++);
+  return {TraceContext::Parse(wire.traceparent(), wire.tracestate()),
+          wire.idempotency_key()};
 }
 
 std::optional<Head> FrameReader::NextHead() {

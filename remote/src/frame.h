@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "troupe/core/context.h"
 #include "troupe/remote/transport.h"
 #include "troupe/v1/transport.pb.h"
 
@@ -37,6 +38,8 @@ class FrameWriter {
   int envelopes() const { return batch_.heads_size() / Head::kNumbers; }
 
   void AddHead(const Head& head);
+  // Says how many bytes it adds.
+  size_t AddContext(MessageContext context);
 
   // Space for the next bytes of the payloads.
   char* Extend(size_t bytes) {
@@ -95,13 +98,14 @@ class FrameReader {
   // `batch` is the space to parse into.
   FrameReader(std::span<const std::string_view> pieces, v1::Batch& batch);
 
-  // Whether it parsed, and its heads match its payloads and ask ids. Nothing
-  // else may be called if not.
+  // Whether it parsed, and its heads match its payloads, ask ids and contexts.
+  // Nothing else may be called if not.
   bool ok() const { return ok_; }
 
-  // The caller then reads the envelope's ask ids, key and message.
+  // The caller then reads the envelope's ask ids, context, key and message.
   std::optional<Head> NextHead();
   uint64_t NextAskId() { return batch_.ask_ids(next_ask_++); }
+  MessageContext NextContext();
   PieceReader& payloads() { return reader_; }
 
  private:
@@ -112,6 +116,7 @@ class FrameReader {
   v1::Batch& batch_;
   int next_number_ = 0;
   int next_ask_ = 0;
+  int next_context_ = 0;
   bool ok_ = false;
 };
 

@@ -66,6 +66,9 @@ void Inbox::ReceiveMessage(const Head& head, FrameReader& reader) {
     message.envelope()->sender = AnyRef(sender.ref).Release();
   }
 
+  if ((head.flags & v1::ENVELOPE_FLAG_CONTEXT) != 0) [[unlikely]]
+    message.set_context(reader.NextContext());
+
   if (head.target == 0) return Answer(answers, std::move(message), fault);
   Name& target = names_[head.target];
   const Receipt receipt =

@@ -64,6 +64,12 @@ void Outbox::Add(Outgoing& outgoing) {
     if (!message->refusable())
       head.flags = message->is_reply() ? v1::ENVELOPE_FLAG_REPLY
                                        : v1::ENVELOPE_FLAG_ESSENTIAL;
+    if (message->envelope()->has_context) [[unlikely]] {
+      head.flags |= v1::ENVELOPE_FLAG_CONTEXT;
+      const size_t added = writer.AddContext(message->TakeContext());
+      frame.bytes += added;
+      bytes_ += added;
+    }
     Recipient*& sender = message->envelope()->sender;
     if (sender != nullptr && sender->kind() == Recipient::Kind::kAsker) {
       head.flags |= AskFlags(*sender);
@@ -171,6 +177,8 @@ void Outbox::Unpack(
       message.set_sender((head->flags & v1::ENVELOPE_FLAG_ASK) != 0
                              ? asks_.Take(reader.NextAskId())
                              : names[head->sender].sender);
+      if ((head->flags & v1::ENVELOPE_FLAG_CONTEXT) != 0)
+        message.set_context(reader.NextContext());
       each(std::move(message), target);
     }
   }

@@ -10,6 +10,38 @@ using WatchTest = PuppetTest;
 
 void FailToStart(Puppet&) { throw std::runtime_error("no database"); }
 
+class EarlyWorker : public Actor {
+ public:
+  EarlyWorker(Lines* log, bool throws) : log_(log) {
+    log_->push_back(
+        RunBlocking([] { return std::string("awaited"); }).Wait().value());
+    RunTask(Note());
+    RunBlocking([this] {
+      log_->push_back("blocking");
+    }).Then([log](const absl::StatusOr<Done>& result) {
+      if (!result.ok()) log->push_back(TextOf(result.status()));
+    });
+    if (throws) throw std::runtime_error("no database");
+    log_->push_back("made");
+  }
+
+ private:
+  Task<> Note() {
+    log_->push_back("task");
+    co_return;
+  }
+
+  Lines* const log_;
+};
+
+TEST_F(LifecycleTest, AConstructorsWorkRunsOnlyIfItReturns) {
+  system_.Spawn<EarlyWorker>("good", &mail_, false);
+  EXPECT_EQ(Mail(), (Lines{"awaited", "made", "task", "blocking"}));
+  system_.Spawn<EarlyWorker>("bad", &mail_, true);
+  EXPECT_THAT(Mail(), ::testing::ElementsAre("awaited",
+                                             HasSubstr("constructor threw")));
+}
+
 TEST_F(LifecycleTest, ChildrenStopFirstAndQueuedMailBecomesDeadLetters) {
   const auto a = Start("a");
   StartUnder(a, "b");

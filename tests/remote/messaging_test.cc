@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "tests/remote/nodes.h"
+#include "troupe/core/context.h"
 #include "troupe/remote/address.h"
 #include "troupe/remote/grpc_transport.h"
 
@@ -62,6 +63,39 @@ TEST_P(MessagingTest, AskEndsWithTheReplyOrItsCause) {
   EXPECT_THAT(
       AwaitError(echo_.Ask(42)),
       FailedWith(Outcome::kNotDelivered, "int is not a protobuf message"));
+}
+
+TEST_P(MessagingTest, ContextsCrossWithTheirOwnMessages) {
+  Probe far(b_->system);
+  const AnyRef target = a_.At(*b_, far.ref());
+  TraceContext trace = TraceContext::Root();
+  trace.state = "vendor=1";
+  const std::string key("\0\xff", 2);
+  Future<Note> reply = [&] {
+    const TraceScope scope(trace);
+    return target.Ask<Note>(Idempotent(key, MakeNote(1)));
+  }();
+  target.Tell(MakeNote(2));
+  target.Tell(Idempotent("third", MakeNote(3)));
+
+  const Message first = far.ExpectAny();
+  ASSERT_NE(first.context(), nullptr);
+  EXPECT_EQ(first.context()->trace, trace);
+  EXPECT_EQ(first.context()->idempotency_key, key);
+  far.Reply(MakeNote(4));
+  EXPECT_EQ(Await(std::move(reply)).n(), 4);
+  EXPECT_EQ(far.ExpectAny().context(), nullptr);
+  const Message third = far.ExpectAny();
+  ASSERT_NE(third.context(), nullptr);
+  EXPECT_EQ(third.context()->trace, std::nullopt);
+  EXPECT_EQ(third.context()->idempotency_key, "third");
+}
+
+TEST_P(MessagingTest, AnAskAfterShutdownIsNotDelivered) {
+  a_.remote->Stop();
+  ASSERT_EQ(a_.system.Shutdown(), absl::OkStatus());
+  EXPECT_THAT(AwaitError(echo_.Ask(Note())),
+              FailedWith(Outcome::kNotDelivered, "has shut down"));
 }
 
 TEST_P(MessagingTest, ReferencesTravelInMessagesAndMeanOneIncarnation) {

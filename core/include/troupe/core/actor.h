@@ -171,7 +171,8 @@ class Actor : protected Spawner, public internal::Pooled {
   void SetReentrant(bool reentrant);
 
   // Runs a task now, as if it were a handler, so that mail waits for it. It
-  // lets PreStart await something.
+  // lets PreStart await something. One from the constructor starts when that
+  // has returned.
   void RunTask(Task<> task);
 
   struct [[nodiscard]] Pause {
@@ -188,7 +189,8 @@ class Actor : protected Spawner, public internal::Pooled {
 
   // Runs `work` on the pool for blocking calls, and gives a Future of its
   // result; an exception becomes an error. A stop or restart waits for the
-  // work, so one that is awaited may use the handler's variables.
+  // work, so one that is awaited may use the handler's variables. Work from the
+  // constructor starts when that has returned, or calls Wait.
   template <class Work>
   auto RunBlocking(Work work) {
     using Result = std::invoke_result_t<Work&>;

@@ -11,6 +11,7 @@
 namespace troupe {
 
 class AnyRef;
+struct MessageContext;
 
 // The reply of a handler that returns nothing.
 struct Done {};
@@ -80,13 +81,22 @@ class Message {
     return const_cast<Message*>(this)->proto();
   }
 
-  // A copy with the same sender. Empty if the type is move-only.
+  // A copy with the same sender and context. Empty if the type is move-only.
   Message Copy() const;
 
   AnyRef sender() const;
   void set_sender(AnyRef sender);
   // Whether its sender is an Asker.
   bool is_ask() const;
+
+  // Its trace and idempotency key, from context.h. Null if it has neither.
+  const MessageContext* context() const;
+  void set_context(MessageContext context);
+  // Sets the parts of its context that it lacks.
+  void FillContext(const MessageContext& from);
+  // For a message that goes on in place of `outer`: takes on that one's sender,
+  // and its context as by FillContext.
+  void InheritFrom(const Message& outer);
 
   // A reply is never refused for want of room, and its receiver may ignore it.
   bool is_reply() const {
@@ -105,6 +115,8 @@ class Message {
   // For Troupe's own modules.
   explicit Message(internal::Envelope* envelope) : envelope_(envelope) {}
   internal::Envelope* envelope() const { return envelope_; }
+  // Removes the context, and gives it.
+  MessageContext TakeContext();
   internal::Envelope* Release() { return std::exchange(envelope_, nullptr); }
 
  private:

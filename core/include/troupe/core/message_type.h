@@ -38,9 +38,11 @@ struct Envelope : QueueLink, Pooled {
   explicit Envelope(const MessageType* type) : type(type) {}
 
   const MessageType* type;
-  Recipient* sender = nullptr;  // Holds a reference.
-  uint32_t ticket = 0;          // Roughly its place in its mailbox's history.
+  // Holds a reference. Read it through Message, which knows of contexts.
+  Recipient* sender = nullptr;
+  uint32_t ticket = 0;  // Roughly its place in its mailbox's history.
   uint8_t flags = 0;
+  bool has_context = false;  // `sender` is then a Carrier.
 };
 
 }  // namespace internal

@@ -25,6 +25,9 @@
 #include "troupe/core/timer.h"
 
 namespace troupe {
+
+class Metrics;
+
 namespace internal {
 class Runtime;
 }  // namespace internal
@@ -43,6 +46,7 @@ class ActorSystem : public Spawner {
   EventBus& events() const;
   const Logger& log() const;
   CoordinatedShutdown& coordinated_shutdown() const;
+  Metrics& metrics() const;  // See metrics.h.
 
   // Finds "/user/a/b", a path that a module has mounted, or, on a node, a
   // troupe:// URI. A remote path is not checked: it reaches whichever actor is
