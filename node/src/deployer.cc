@@ -31,6 +31,8 @@ Supervision ToSupervision(const SupervisionConfig& config) {
   return supervision;
 }
 
+}  // namespace
+
 ActorOverrides ToOverrides(const Deployment& deployment, const Types& types) {
   ActorOverrides overrides;
   if (const std::string& name = deployment.dispatcher; !name.empty()) {
@@ -53,8 +55,6 @@ ActorOverrides ToOverrides(const Deployment& deployment, const Types& types) {
   if (!deployment.node.empty()) overrides.node = deployment.node;
   return overrides;
 }
-
-}  // namespace
 
 SystemOptions ToSystemOptions(const Config& config, const Types& types,
                               LogSink log) {
@@ -80,26 +80,25 @@ SystemOptions ToSystemOptions(const Config& config, const Types& types,
   return options;
 }
 
-std::vector<EntityType> ToEntityTypes(const Config& config, const Types& types,
-                                      Node& node) {
-  std::vector<EntityType> result;
-  for (const auto& [name, entity] : config.entities) {
-    EntityOptions options = entity.options;
-    options.proxy_only = options.proxy_only || config.seed_only;
-    options.allocate =
-        Named(types.allocations, entity.allocation, options.allocate);
-    options.shard_of =
-        Named(types.shard_functions, entity.shard_function, options.shard_of);
-    const ActorConfig& actor = entity.actor;
-    const Props props = options.proxy_only
-                            ? Props::Of<Nobody>()
-                            : *node.PropsOf(actor.type, actor.settings);
-    result.push_back({.name = name,
-                      .props = props.With(Overridden(
-                          props.options(), ToOverrides(actor, types))),
-                      .options = std::move(options)});
-  }
-  return result;
+Props ToProps(const ActorConfig& actor, NodeHost& host) {
+  const Props props = *host.PropsOf(actor.type, actor.settings);
+  return props.With(
+      Overridden(props.options(), ToOverrides(actor, host.types())));
+}
+
+EntityType ToEntityType(const std::string& name, const EntityConfig& entity,
+                        NodeHost& host) {
+  const Types& types = host.types();
+  EntityOptions options = entity.options;
+  options.proxy_only = options.proxy_only || host.config().seed_only;
+  options.allocate =
+      Named(types.allocations, entity.allocation, options.allocate);
+  options.shard_of =
+      Named(types.shard_functions, entity.shard_function, options.shard_of);
+  return {.name = name,
+          .props = options.proxy_only ? Props::Of<Nobody>()
+                                      : ToProps(entity.actor, host),
+          .options = std::move(options)};
 }
 
 absl::Status SpawnActors(const Config& config, Node& node) {

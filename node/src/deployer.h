@@ -2,9 +2,9 @@
 #ifndef TROUPE_NODE_SRC_DEPLOYER_H_
 #define TROUPE_NODE_SRC_DEPLOYER_H_
 
-#include <vector>
+#include <string>
 
-#include "troupe/node/node.h"
+#include "node/src/part.h"
 
 namespace troupe::node {
 
@@ -12,8 +12,13 @@ namespace troupe::node {
 SystemOptions ToSystemOptions(const Config& config, const Types& types,
                               LogSink log);
 
-std::vector<EntityType> ToEntityTypes(const Config& config, const Types& types,
-                                      Node& node);
+ActorOverrides ToOverrides(const Deployment& deployment, const Types& types);
+
+// The recipe for an actor that has a type, with its deployment applied.
+Props ToProps(const ActorConfig& actor, NodeHost& host);
+
+EntityType ToEntityType(const std::string& name, const EntityConfig& entity,
+                        NodeHost& host);
 
 // Starts the entries of `actors`.
 absl::Status SpawnActors(const Config& config, Node& node);

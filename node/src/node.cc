@@ -7,6 +7,7 @@
 
 #include "node/src/config/definition.h"
 #include "node/src/deployer.h"
+#include "node/src/feature.h"
 #include "node/src/gateway/grpc_service.h"
 #include "node/src/gateway/node_gateway.h"
 #include "node/src/gateway/routes.h"
@@ -21,11 +22,6 @@ namespace {
 // until the node has left.
 constexpr Duration kLongestDrain = std::chrono::seconds(4);
 
-absl::Status Blame(const KeyPath& key, const absl::Status& error) {
-  return absl::Status(error.code(),
-                      ConfigError("", key, error.message()).message());
-}
-
 absl::Status EndOf(const ClusterState& state) {
   if (state.phase == NodePhase::kLeft) return {};
   return absl::AbortedError(
@@ -35,14 +31,13 @@ absl::Status EndOf(const ClusterState& state) {
 }
 
 // The one place that wires the modules together.
-class RunningNode final : public Node {
+class RunningNode final : public NodeHost {
  public:
   RunningNode(Config config, Types types, NodeHooks hooks)
       : config_(std::move(config)),
         types_(std::move(types)),
         hooks_(std::move(hooks)),
-        address_(config_.address()),
-        system_(ToSystemOptions(config_, types_, hooks_.log)) {}
+        address_(config_.address()) {}
 
   // The order is the reverse of what depends on what. If the shutdown ran in
   // full, it has done most of this already.
@@ -51,38 +46,23 @@ class RunningNode final : public Node {
     gateway_.Close(Duration(0));
     StopCluster();
     if (remote_) remote_->Stop();
-    system_.Shutdown(kForever).IgnoreError();
+    if (system_) system_->Shutdown(kForever).IgnoreError();
     http_ = nullptr;
     gateway_.AwaitChanges();
+    while (!parts_.empty()) parts_.pop_back();
   }
 
   // Takes the ports and the folder, and sends nothing.
   absl::Status Assemble() {
-    if (const absl::Status bound = BindHttp(); !bound.ok()) {
-      return Blame({"node", "http"}, bound);
+    for (const auto& feature : AllFeatures()) {
+      if (auto part = feature->MakePart(*this))
+        parts_.push_back(std::move(part));
     }
-    RemoteOptions options = config_.remote;
-    options.advertise = address_;
-    auto remote = Remote::Start(system_,
-                                MakeGrpcTransport({.listen = config_.listen,
-                                                   .services = {grpc_.get()}}),
-                                options);
-    if (!remote.ok()) return Blame({"node", "listen"}, remote.status());
-    remote_ = *std::move(remote);
-
-    auto cluster = Cluster::Create(system_, *remote_, config_.cluster);
-    if (!cluster.ok()) return Blame({"node", "data_dir"}, cluster.status());
-    cluster_ = *std::move(cluster);
-
-    auto sharding = Sharding::Create(system_, *remote_, *cluster_,
-                                     ToEntityTypes(config_, types_, *this));
-    if (!sharding.ok()) return Blame({"entities"}, sharding.status());
-    for (const auto& [type, entity] : config_.entities) {
-      entities_.emplace(type, (*sharding)->Of(type));
+    for (const auto step : {&RunningNode::MakeSystem, &RunningNode::BindHttp,
+                            &RunningNode::MakeRemote, &RunningNode::MakeCluster,
+                            &RunningNode::MakeSharding}) {
+      if (absl::Status status = (this->*step)(); !status.ok()) return status;
     }
-    no_entities_ = (*sharding)->Of("");
-    Lock lock(mutex_);
-    sharding_ = *std::move(sharding);
     return {};
   }
 
@@ -94,6 +74,8 @@ class RunningNode final : public Node {
         [this](std::string_view type, std::string_view settings) {
           return PropsForPeer(std::string(type), settings);
         });
+    if (absl::Status started = EachPart(&Part::Start); !started.ok())
+      return started;
     if (absl::Status spawned = SpawnActors(config_, *this); !spawned.ok())
       return spawned;
     if (absl::Status planned = PlanShutdown(); !planned.ok()) return planned;
@@ -111,8 +93,31 @@ class RunningNode final : public Node {
   }
 
   const std::string& address() const override { return address_; }
-  ActorSystem& system() override { return system_; }
+  ActorSystem& system() override { return *system_; }
   Cluster& cluster() override { return *cluster_; }
+  const Config& config() const override { return config_; }
+  const Types& types() const override { return types_; }
+  Remote& remote() override { return *remote_; }
+  NodeGateway& gateway() override { return gateway_; }
+
+  Sharding& sharding() override {
+    Lock lock(mutex_);
+    return *sharding_;
+  }
+
+  absl::StatusOr<std::vector<std::string>> ReloadFiles() override {
+    if (!hooks_.load) {
+      return absl::FailedPreconditionError(
+          "this node's program has given it no files to read again");
+    }
+    absl::StatusOr<Config> config = hooks_.load();
+    if (!config.ok()) return config.status();
+    return Reload(*std::move(config));
+  }
+
+  absl::StatusOr<std::vector<std::string>> Reload(Config) override {
+    return absl::UnimplementedError("reload");
+  }
 
   AnyEntities Entities(std::string_view type) override {
     const auto found = entities_.find(type);
@@ -132,15 +137,16 @@ class RunningNode final : public Node {
     if (absl::Status fits = CheckSettings(type, recipe, settings); !fits.ok())
       return fits;
     if (!settings && recipe.new_settings) settings = recipe.new_settings();
-    return recipe.props(*this, settings)
-        .WithType(type, settings ? settings->SerializeAsString() : "");
+    Props props = recipe.props(*this, settings);
+    for (const auto& part : parts_) part->AdjustProps(type, props);
+    return props.WithType(type, settings ? settings->SerializeAsString() : "");
   }
 
   absl::Status Stop() override {
     std::call_once(stopping_, [this] {
       if (!launched_) return;
       Log("stopping");
-      stopped_ = system_.Shutdown(config_.shutdown_timeout);
+      stopped_ = system_->Shutdown(config_.shutdown_timeout);
       cluster_->Stop();
       http_ = nullptr;
       if (stopped_.ok()) Log("stopped");
@@ -150,7 +156,78 @@ class RunningNode final : public Node {
 
  private:
   void Log(const std::string& text) const {
-    system_.log().Write(LogLevel::kInfo, "node", text);
+    system_->log().Write(LogLevel::kInfo, "node", text);
+  }
+
+  void* FindService(std::type_index type) override {
+    Lock lock(mutex_);
+    return services_.at(type);
+  }
+
+  void SetService(std::type_index type, void* service) override {
+    Lock lock(mutex_);
+    services_[type] = service;
+  }
+
+  // Stops at the first error.
+  template <class Hook, class... Args>
+  absl::Status EachPart(Hook hook, Args&... args) const {
+    for (const auto& part : parts_) {
+      absl::Status status = std::invoke(hook, *part, args...);
+      if (!status.ok()) return status;
+    }
+    return {};
+  }
+
+  absl::Status MakeSystem() {
+    SystemOptions options = ToSystemOptions(config_, types_, hooks_.log);
+    const absl::Status status = EachPart(&Part::AdjustSystem, options);
+    if (status.ok()) system_.emplace(std::move(options));
+    return status;
+  }
+
+  absl::Status MakeRemote() {
+    RemoteOptions options = config_.remote;
+    options.advertise = address_;
+    GrpcOptions grpc = {.listen = config_.listen, .services = {grpc_.get()}};
+    if (auto status = EachPart(&Part::AdjustRemote, options, grpc);
+        !status.ok())
+      return status;
+    auto remote =
+        Remote::Start(*system_, MakeGrpcTransport(std::move(grpc)), options);
+    if (!remote.ok()) return Blame({"node", "listen"}, remote.status());
+    remote_ = *std::move(remote);
+    return {};
+  }
+
+  absl::Status MakeCluster() {
+    ClusterOptions options = config_.cluster;
+    if (auto status = EachPart(&Part::AdjustCluster, options); !status.ok())
+      return status;
+    auto cluster = Cluster::Create(*system_, *remote_, options);
+    if (!cluster.ok()) return Blame({"node", "data_dir"}, cluster.status());
+    cluster_ = *std::move(cluster);
+    return EachPart(&Part::Open);
+  }
+
+  absl::Status MakeSharding() {
+    std::vector<EntityType> types;
+    for (const auto& [name, entity] : config_.entities) {
+      types.push_back(ToEntityType(name, entity, *this));
+      const absl::Status status =
+          EachPart(&Part::AdjustEntityType, entity, types.back());
+      if (!status.ok()) return status;
+    }
+    auto sharding =
+        Sharding::Create(*system_, *remote_, *cluster_, std::move(types));
+    if (!sharding.ok()) return Blame({"entities"}, sharding.status());
+    for (const auto& [type, entity] : config_.entities) {
+      entities_.emplace(type, (*sharding)->Of(type));
+    }
+    no_entities_ = (*sharding)->Of("");
+    Lock lock(mutex_);
+    sharding_ = *std::move(sharding);
+    return {};
   }
 
   // For an actor that another node deploys here.
@@ -180,13 +257,14 @@ class RunningNode final : public Node {
         .io_timeout = config_.gateway.idle_timeout};
     RouteTo(gateway_, options);
     auto http = HttpServer::Bind(std::move(options));
-    if (http.ok()) http_ = std::move(*http);
-    return http.status();
+    if (!http.ok()) return Blame({"node", "http"}, http.status());
+    http_ = *std::move(http);
+    return {};
   }
 
   // The node's steps take their places among the user's own tasks.
   absl::Status PlanShutdown() {
-    CoordinatedShutdown& shutdown = system_.coordinated_shutdown();
+    CoordinatedShutdown& shutdown = system_->coordinated_shutdown();
     // The rest of the time is for the actors.
     const Duration to_leave = config_.shutdown_timeout / 4 * 3;
     absl::Status status = shutdown.DefinePhase(
@@ -219,7 +297,7 @@ class RunningNode final : public Node {
   void StopActors() {
     std::vector<Future<Done>> stopped;
     for (const char* guardian : {"/user", "/remote"}) {
-      const AnyRef ref = system_.FromUri(guardian);
+      const AnyRef ref = system_->FromUri(guardian);
       ref.Stop();
       stopped.push_back(ref.WhenStopped(
           std::min(config_.shutdown_timeout / 8, kLongestDrain)));
@@ -229,6 +307,9 @@ class RunningNode final : public Node {
 
   void StopCluster() {
     if (cluster_) cluster_->Stop();
+    std::call_once(parts_stopping_, [this] {
+      for (size_t i = parts_.size(); i-- > 0;) parts_[i]->Stop();
+    });
     // Destroyed outside the lock, since entities that stop may call Entities().
     std::unique_ptr<Sharding> sharding;
     Lock lock(mutex_);
@@ -242,16 +323,19 @@ class RunningNode final : public Node {
 
   NodeGateway gateway_{config_, *this};
   const std::shared_ptr<grpc::Service> grpc_ = MakeGrpcService(gateway_);
-  ActorSystem system_;
+  std::optional<ActorSystem> system_;
   std::unique_ptr<HttpServer> http_;
   std::unique_ptr<Remote> remote_;
   std::unique_ptr<Cluster> cluster_;
+  std::vector<std::unique_ptr<Part>> parts_;
+  std::once_flag parts_stopping_;
 
   // Both are set before any actor starts, and outlive `sharding_`.
   std::map<std::string, AnyEntities, std::less<>> entities_;
   std::optional<AnyEntities> no_entities_;
   Mutex mutex_;
   std::unique_ptr<Sharding> sharding_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::type_index, void*> services_ ABSL_GUARDED_BY(mutex_);
 
   bool launched_ = false;
   std::once_flag stopping_;

@@ -2,33 +2,78 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <functional>
 
 #include "CLI/App.hpp"
 #include "CLI/Config.hpp"
 #include "CLI/Formatter.hpp"
 #include "absl/strings/match.h"
-#include "absl/strings/str_replace.h"
 #include "absl/synchronization/mutex.h"
+#include "node/src/cli/call.h"
 #include "node/src/cli/commands.h"
+#include "node/src/feature.h"
 #include "node/src/text.h"
 
 namespace troupe {
 namespace node {
 namespace {
 
+std::vector<Command> AllCommands() {
+  std::vector<Command> commands = ServeCommands();
+  commands.push_back(UpCommand());
+  Append(commands, SendCommands());
+  Append(commands, ClusterCommands());
+  for (const auto& feature : AllFeatures())
+    Append(commands, feature->Commands());
+  return commands;
+}
+
+Options AllOptions(const Command& command) {
+  Options options = command.options;
+  if (command.uses & Command::kFiles) {
+    Append(
+        options,
+        {{.name = "FILE",
+          .doc = "The node's YAML files; a later one overrides an earlier one",
+          .kind = Option::kList,
+          .required = true},
+         {.name = "--set",
+          .doc = "Overrides a key of the files; may be repeated",
+          .kind = Option::kList,
+          .value_name = "KEY=VALUE"}});
+  }
+  if (command.uses & Command::kTable) {
+    options.push_back({"--json", "Print JSON, not a table", Option::kFlag});
+  }
+  if (command.uses & Command::kNode) Append(options, ConnectionOptions());
+  return options;
+}
+
+absl::Status CheckValue(const Option& option, const std::string& text) {
+  if (option.kind == Option::kDuration) return ParseDuration(text).status();
+  if (option.kind != Option::kInteger) return {};
+  const absl::StatusOr<int64_t> value = ParseInteger(text);
+  if (!value.ok() || (*value >= option.min && *value <= option.max))
+    return value.status();
+  return Invalid(text, " is not from ", option.min, " to ", option.max);
+}
+
+std::string ValueName(const Option& option) {
+  if (!option.value_name.empty()) return option.value_name;
+  if (option.kind == Option::kDuration) return "DURATION";
+  return option.kind == Option::kInteger ? "N" : "TEXT";
+}
+
 // What may be typed, and the command that it leads to.
 class CommandLine {
  public:
   CommandLine(const std::string& program, const Types& types)
-      : app_("Runs and calls the nodes of a Troupe cluster.", program) {
+      : app_("Runs and calls the nodes of a Troupe cluster.", program),
+        types_(types) {
     app_.require_subcommand(0, 1);
     app_.set_version_flag("--version", "Troupe " TROUPE_VERSION);
     app_.footer(
         "Exit codes: 0 done, 1 failed, 2 bad input, 3 node not reached.");
-    AddFileCommands(types);
-    AddSendCommands();
-    AddClusterCommands();
+    for (const Command& command : commands_) Add(command);
   }
 
   int Run(int argc, char** argv) {
@@ -44,116 +89,55 @@ class CommandLine {
     } catch (const CLI::ParseError& error) {
       return Fail(kExitBadInput, Explain(error));
     }
-    if (chosen_) return chosen_(arguments_);
+    if (chosen_) return Run(*chosen_);
     Print(app_.help());
     return kExitBadInput;
   }
 
  private:
-  using Command = std::function<int(const Arguments&)>;
-
-  CLI::App& Add(const std::string& name, const std::string& summary,
-                const std::string& example, Command command) {
-    return *app_.add_subcommand(name, summary)
-                ->footer(absl::StrCat("Example: ", app_.get_name(), " ", name,
-                                      " ", example))
-                ->callback([this, command] { chosen_ = command; });
+  int Run(const Command& command) {
+    for (const Option& option : AllOptions(command)) {
+      const auto typed = values_.find(option.name);
+      if (typed == values_.end()) continue;
+      const absl::Status status = CheckValue(option, typed->second.back());
+      if (status.ok()) continue;
+      return Fail(kExitBadInput,
+                  absl::StrCat(option.name, ": ", status.message()));
+    }
+    return command.run(Arguments(values_, types_));
   }
 
-  void AddFileCommands(const Types& types) {
-    const auto add = [&](const char* name, const char* summary,
-                         const char* example, auto run) -> CLI::App& {
-      CLI::App& command = Add(
-          name, summary, example,
-          [run, &types](const Arguments& typed) { return run(typed, types); });
-      command.add_option("FILE", arguments_.file, "The node's YAML file")
-          ->required();
-      // A callback gets the text as it was typed. Bound to a vector, a value
-      // in brackets would be split.
-      command
-          .add_option("--set", "Overrides a key of the file; may be repeated")
-          ->type_name("KEY=VALUE")
-          ->take_all()
-          ->each([this](const std::string& assignment) {
-            arguments_.overrides.push_back(assignment);
-          });
-      return command;
+  void Add(const Command& command) {
+    std::string footer = command.examples.size() > 1 ? "Examples:" : "Example:";
+    for (const std::string& example : command.examples) {
+      absl::StrAppend(&footer, "\n  ", app_.get_name(), " ", command.name, " ",
+                      example);
+    }
+    CLI::App& parser =
+        *app_.add_subcommand(command.name, command.summary)
+             ->footer(footer)
+             ->callback([this, &command] { chosen_ = &command; });
+    for (const Option& option : AllOptions(command)) Add(option, parser);
+  }
+
+  void Add(const Option& option, CLI::App& parser) {
+    const auto keep = [this, name = option.name](const std::string& text) {
+      values_[name].push_back(text);
     };
-    add("node", "Run a node. SIGTERM makes it leave gracefully.",
-        "node.yaml --set node.listen=127.0.0.1:2552", RunNode);
-    add("check", "Validate a file and print the effective settings.",
-        "node.yaml", RunCheck);
-    add("up", "Run a local cluster, one process for each node.",
-        "node.yaml --nodes 3", RunUp)
-        .add_option("--nodes", arguments_.nodes, "How many; 3 by default")
-        ->check(CLI::Range(1, 100));
-  }
-
-  CLI::App& WithNode(CLI::App& command) {
-    command
-        .add_option("--node", arguments_.node,
-                    "The node to call, by its listen or HTTP address. By "
-                    "default $TROUPE_NODE, the target's node or 127.0.0.1:2551")
-        ->type_name("HOST:PORT");
-    return command;
-  }
-
-  CLI::App& WithMessage(CLI::App& command) {
-    command
-        .add_option("TARGET", arguments_.target,
-                    "/user/NAME, /entity/TYPE/ID or "
-                    "troupe://CLUSTER@HOST:PORT/user/NAME")
-        ->required();
-    command.add_option("TYPE", arguments_.type, "The message's full name")
-        ->required();
-    command.add_option("JSON", arguments_.body, "The message's fields");
-    return WithNode(command);
-  }
-
-  CLI::App& WithTable(CLI::App& command) {
-    command.add_flag("--json", arguments_.json, "Print JSON, not a table");
-    return WithNode(command);
-  }
-
-  CLI::App& WithEntityType(CLI::App& command) {
-    command.add_option("TYPE", arguments_.type, "A key under `entities`")
-        ->required();
-    return WithTable(command);
-  }
-
-  void AddSendCommands() {
-    WithMessage(Add("ask", "Send a message and print the reply as JSON.",
-                    R"(/user/echo troupe.demo.Ping '{"text": "hi"}')", RunAsk))
-        .add_option("--timeout", arguments_.timeout,
-                    "How long to wait, as in 500ms; 5s by default")
-        ->type_name("DURATION");
-    WithMessage(Add("tell", "Send a message and wait for no reply.",
-                    R"(/entity/counter/a troupe.demo.Add '{"amount": 2}')",
-                    RunTell));
-  }
-
-  void AddClusterCommands() {
-    WithTable(Add("members", "List the cluster's members, oldest first.",
-                  "--node 127.0.0.1:2552", RunMembers));
-    WithEntityType(Add("shards", "List where an entity type's shards are.",
-                       "counter --json", RunShards));
-    WithEntityType(Add("entities", "List the running entities of a type.",
-                       "counter --limit 20", RunEntities))
-        .add_option("--limit", arguments_.limit,
-                    "The most to list; 1000 by default")
-        ->check(CLI::Range(1, 1'000'000));
-    WithNode(Add("leave", "Make a member hand its work over and exit.",
-                 "127.0.0.1:2553", RunLeave))
-        .add_option("ADDRESS", arguments_.addresses,
-                    "The member; by default, the node called")
-        ->expected(1)
-        ->allow_extra_args(false);
-    WithNode(Add("down",
-                 "Take members out with no hand-off. If they are a majority, "
-                 "first make sure that they are stopped.",
-                 "127.0.0.1:2552 127.0.0.1:2553", RunDown))
-        .add_option("ADDRESS", arguments_.addresses, "The members")
-        ->required();
+    if (option.kind == Option::kFlag) {
+      parser.add_flag_callback(option.name, [keep] { keep(""); }, option.doc);
+      return;
+    }
+    // A callback gets the text as it was typed. Bound to a vector, a value in
+    // brackets would be split.
+    CLI::Option& added =
+        *parser.add_option(option.name)->description(option.doc)->each(keep);
+    added.required(option.required);
+    const bool named = absl::StartsWith(option.name, "-");
+    if (named) added.type_name(ValueName(option));
+    if (option.kind != Option::kList) return;
+    added.take_all();
+    if (!named) added.expected(1, -1)->allow_extra_args();
   }
 
   std::string Explain(const CLI::ParseError& error) {
@@ -178,11 +162,32 @@ class CommandLine {
   }
 
   CLI::App app_;
-  Arguments arguments_;
-  Command chosen_;
+  const Types& types_;
+  const std::vector<Command> commands_ = AllCommands();
+  const Command* chosen_ = nullptr;
+  Arguments::Values values_;
 };
 
 }  // namespace
+
+std::string Arguments::Text(const std::string& name) const {
+  return Has(name) ? values_.at(name).back() : "";
+}
+
+std::vector<std::string> Arguments::List(const std::string& name) const {
+  return Has(name) ? values_.at(name) : std::vector<std::string>();
+}
+
+std::optional<int64_t> Arguments::Integer(const std::string& name) const {
+  if (!Has(name)) return std::nullopt;
+  return *ParseInteger(Text(name));
+}
+
+std::optional<Duration> Arguments::Time(const std::string& name) const {
+  if (!Has(name)) return std::nullopt;
+  return *ParseDuration(Text(name));
+}
+
 }  // namespace node
 
 int NodeMain(int argc, char** argv, const Types& types) {

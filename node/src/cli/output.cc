@@ -1,9 +1,10 @@
+#include "node/src/cli/output.h"
+
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
 
-#include "node/src/cli/commands.h"
 #include "node/src/text.h"
 
 namespace troupe::node {
@@ -16,9 +17,19 @@ size_t Width(const std::string& utf8) {
 
 }  // namespace
 
-int Fail(ExitCode code, absl::string_view line) {
+void Note(absl::string_view line) {
   std::fprintf(stderr, "%s\n", Printable(line).c_str());
+}
+
+int Fail(ExitCode code, absl::string_view line) {
+  Note(line);
   return code;
+}
+
+int Fail(const absl::Status& error) {
+  return Fail(absl::IsInvalidArgument(error) ? kExitBadInput : kExitFailed,
+              absl::StrCat(absl::StatusCodeToString(error.code()), ": ",
+                           error.message()));
 }
 
 int Print(absl::string_view text) {

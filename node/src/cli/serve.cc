@@ -1,4 +1,6 @@
 // The commands that read a configuration in this process.
+#include "node/src/cli/serve.h"
+
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -7,32 +9,13 @@
 #include <future>
 
 #include "node/src/cli/commands.h"
+#include "node/src/cli/log.h"
 #include "node/src/cli/signals.h"
-#include "node/src/config/load.h"
 #include "node/src/text.h"
-#include "spdlog/logger.h"
-#include "spdlog/sinks/ansicolor_sink.h"
 #include "troupe/node/node.h"
 
 namespace troupe::node {
 namespace {
-
-LogSink StandardErrorLog(const std::string& address) {
-  const auto logger = std::make_shared<spdlog::logger>(
-      address, std::make_shared<spdlog::sinks::ansicolor_stderr_sink_mt>());
-  logger->set_level(spdlog::level::debug);  // The node filters.
-  logger->set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%-7l%$ %n %v",
-                      spdlog::pattern_time_type::utc);
-  return [logger](const LogRecord& record) {
-    constexpr spdlog::level::level_enum kLevels[] = {
-        spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
-        spdlog::level::err};
-    const std::string line =
-        std::string(record.source).append(": ").append(record.text);
-    logger->log(kLevels[static_cast<int>(record.level)],
-                spdlog::string_view_t(line));
-  };
-}
 
 // The usual soft limit of 1,024 is less than a node's connections may need.
 void AllowAllFiles() {
@@ -67,17 +50,14 @@ void StopOrExit(Node& node, Duration timeout, const Signals& signals) {
   if (!status.ok()) std::_Exit(Fail(kExitFailed, status.message()));
 }
 
-}  // namespace
-
-int RunCheck(const Arguments& arguments, const Types& types) {
-  const auto config = LoadConfig(arguments.file, types, arguments.overrides);
-  if (!config.ok()) return Fail(kExitBadInput, config.status().message());
-  return Print(PrintConfig(*config, types));
+int RunCheck(const Arguments& arguments) {
+  const auto file = LoadFiles(arguments);
+  if (!file.ok()) return Fail(kExitBadInput, file.status().message());
+  return Print(PrintConfig(file->config, arguments.types()));
 }
 
-int RunNode(const Arguments& arguments, const Types& types) {
-  const auto file =
-      ConfigFile::Load(arguments.file, types, arguments.overrides);
+int RunNode(const Arguments& arguments) {
+  const auto file = LoadFiles(arguments);
   if (!file.ok()) return Fail(kExitBadInput, file.status().message());
   const Config& config = file->config;
 
@@ -86,8 +66,8 @@ int RunNode(const Arguments& arguments, const Types& types) {
   std::promise<absl::Status> ending;
   std::future<absl::Status> end = ending.get_future();
   const auto node =
-      Node::Start(config, types,
-                  {.log = StandardErrorLog(config.address()),
+      Node::Start(config, arguments.types(),
+                  {.log = StandardErrorLog(config),
                    .on_end = [&ending](const absl::Status& status) {
                      ending.set_value(status);
                      Signals::Wake();
@@ -102,6 +82,27 @@ int RunNode(const Arguments& arguments, const Types& types) {
   StopOrExit(**node, config.shutdown_timeout, signals);
   const absl::Status status = ended() ? end.get() : absl::OkStatus();
   return status.ok() ? kExitOk : Fail(kExitFailed, status.message());
+}
+
+}  // namespace
+
+absl::StatusOr<ConfigFile> LoadFiles(const Arguments& arguments) {
+  return ConfigFile::Load(arguments.List("FILE"), arguments.types(),
+                          arguments.List("--set"));
+}
+
+std::vector<Command> ServeCommands() {
+  return {{.name = "node",
+           .summary = "Run a node. SIGTERM makes it leave gracefully.",
+           .examples = {"node.yaml --set node.listen=127.0.0.1:2552",
+                        "base.yaml production.yaml"},
+           .uses = Command::kFiles,
+           .run = RunNode},
+          {.name = "check",
+           .summary = "Validate the files and print the effective settings.",
+           .examples = {"node.yaml"},
+           .uses = Command::kFiles,
+           .run = RunCheck}};
 }
 
 }  // namespace troupe::node

@@ -50,43 +50,46 @@ std::vector<std::string> Differences(const Config& base, int index, int count) {
   return overrides;
 }
 
-absl::StatusOr<std::vector<Child>> Plan(const Arguments& arguments,
-                                        const Types& types) {
-  const auto base = LoadConfig(arguments.file, types, arguments.overrides);
+absl::StatusOr<std::vector<Child>> Plan(const Arguments& arguments) {
+  const std::vector<std::string> files = arguments.List("FILE");
+  const Types& types = arguments.types();
+  const int nodes = arguments.Integer("--nodes").value_or(3);
+  const auto base = LoadLayers(files, types, arguments.List("--set"));
   if (!base.ok()) return base.status();
   if (!base->cluster.seed_dns.empty()) {
     return Invalid("`up` chooses the seeds itself: remove cluster.seed_dns");
   }
-  if (base->cluster.min_members > arguments.nodes) {
+  if (base->cluster.min_members > nodes) {
     return Invalid("cluster.min_members is ", base->cluster.min_members,
-                   ", so ", arguments.nodes, " nodes would never serve");
+                   ", so ", nodes, " nodes would never serve");
   }
   if (!base->http.empty() &&
       std::abs(ParseAddress(base->http)->port -
-               ParseAddress(base->listen)->port) < arguments.nodes) {
+               ParseAddress(base->listen)->port) < nodes) {
     return Invalid(
         "each node takes the next port, so node.listen and "
         "node.http must be at least ",
-        arguments.nodes, " ports apart");
+        nodes, " ports apart");
   }
   std::vector<Child> children;
-  for (int i = 0; i < arguments.nodes; ++i) {
-    std::vector<std::string> overrides = arguments.overrides;
-    for (std::string& difference : Differences(*base, i, arguments.nodes)) {
+  for (int i = 0; i < nodes; ++i) {
+    std::vector<std::string> overrides = arguments.List("--set");
+    for (std::string& difference : Differences(*base, i, nodes)) {
       overrides.push_back(std::move(difference));
     }
-    auto config = LoadConfig(arguments.file, types, overrides);
+    auto config = LoadLayers(files, types, overrides);
     if (!config.ok()) return config.status();
     children.push_back({std::move(overrides), *std::move(config)});
   }
   return children;
 }
 
-absl::Status Start(Child& child, const std::string& file) {
+absl::Status Start(Child& child, const std::vector<std::string>& files) {
   // By its real name, which is what ps then shows.
   std::error_code error;
   std::vector<std::string> command = {fs::read_symlink("/proc/self/exe", error),
-                                      "node", file};
+                                      "node"};
+  command.insert(command.end(), files.begin(), files.end());
   if (error) return absl::InternalError("/proc/self/exe: " + error.message());
   for (const std::string& assignment : child.overrides) {
     command.insert(command.end(), {"--set", assignment});
@@ -120,8 +123,8 @@ bool Reap(std::vector<Child>& children) {
     if (!code) continue;
     child.process = nullptr;
     clean = clean && *code == 0;
-    Fail(kExitOk, absl::StrCat("The node at ", child.config.listen,
-                               " has exited with code ", *code, "."));
+    Note(absl::StrCat("The node at ", child.config.listen,
+                      " has exited with code ", *code, "."));
   }
   return clean;
 }
@@ -162,14 +165,12 @@ bool Supervise(std::vector<Child>& children, const Signals& signals) {
   return clean;
 }
 
-}  // namespace
-
-int RunUp(const Arguments& arguments, const Types& types) {
-  absl::StatusOr<std::vector<Child>> children = Plan(arguments, types);
+int RunUp(const Arguments& arguments) {
+  absl::StatusOr<std::vector<Child>> children = Plan(arguments);
   if (!children.ok()) return Fail(kExitBadInput, children.status().message());
   const Signals signals;
   for (Child& child : *children) {
-    const absl::Status status = Start(child, arguments.file);
+    const absl::Status status = Start(child, arguments.List("FILE"));
     if (!status.ok()) return Fail(kExitFailed, status.message());
   }
   bool clean = Supervise(*children, signals);
@@ -182,6 +183,21 @@ int RunUp(const Arguments& arguments, const Types& types) {
     clean = Reap(*children) && clean;
   }
   return clean ? kExitOk : kExitFailed;
+}
+
+}  // namespace
+
+Command UpCommand() {
+  return {.name = "up",
+          .summary = "Run a local cluster, one process for each node.",
+          .examples = {"node.yaml --nodes 3"},
+          .uses = Command::kFiles,
+          .options = {{.name = "--nodes",
+                       .doc = "How many; 3 by default",
+                       .kind = Option::kInteger,
+                       .min = 1,
+                       .max = 100}},
+          .run = RunUp};
 }
 
 }  // namespace troupe::node

@@ -6,6 +6,7 @@
 #include "absl/strings/strip.h"
 #include "node/src/config/definition.h"
 #include "node/src/config/settings.h"
+#include "node/src/feature.h"
 #include "troupe/core/deployment.h"
 #include "troupe/core/path.h"
 
@@ -16,22 +17,12 @@ using namespace std::chrono_literals;
 
 constexpr int64_t kBillion = 1'000'000'000;
 
-// What names in the file can refer to.
-struct Scope {
-  const Config& config;
-  const Types& types;
-};
-
 template <class Map>
 TextRule NameIn(const Map& map, const char* what) {
   return [&map, what](const std::string& name) {
     return map.contains(name) ? absl::OkStatus()
                               : Invalid(Unknown(what, name, NamesIn(map)));
   };
-}
-
-void Append(std::vector<Key>& keys, std::vector<Key> more) {
-  for (Key& key : more) keys.push_back(std::move(key));
 }
 
 // A rule that one field is not above another.
@@ -124,57 +115,37 @@ Verdict CheckRouter(const RouterOptions& options) {
 
 Binding DefineRouter(RouterConfig* config, Scope scope) {
   RouterOptions* c = &config->options;
-  return Section(
-             {{"strategy", "Which routees get a message.",
-               Choice(&c->strategy,
-                      {"round_robin", "random", "broadcast", "smallest_mailbox",
-                       "balancing", "consistent_hash", "scatter_gather",
-                       "tail_chopping", "none"})},
-              {"pool", "How many routees it starts as its children.",
-               Integer(&c->pool, 0, kMostRoutees)},
-              {"resizer", "Fits the pool's size to its load.",
-               Optional(&c->resizer, DefineResizer)},
-              {"nodes", "The nodes that get the pool's routees in turn.",
-               TextList(&c->nodes, Dialable(scope.config))},
-              {"paths", "In place of a pool: the actors to send to.",
-               TextList(&c->paths,
-                        [](const std::string&) { return absl::OkStatus(); })},
-              {"hash_key", "A function that gives a message's key.",
-               Text(&config->hash_key,
-                    NameIn(scope.types.hash_keys, "hash-key function"))},
-              {"virtual_nodes", "Points on the hash ring for each routee.",
-               Integer(&c->virtual_nodes, 1, 10'000)},
-              {"within", "How long it waits for the first reply.",
-               Time(&c->within, 1ms, 24h)},
-              {"interval", "The wait before one more routee is asked.",
-               Time(&c->interval, 1ms, 24h)}})
-      .Check([c] { return CheckRouter(*c); });
-}
-
-// The keys for any actor, an entity too.
-std::vector<Key> DefineRunning(Deployment* c, Scope scope) {
-  const auto dispatcher = [scope](const std::string& name) {
-    std::set<std::string> known = {kDefaultDispatcher, kPinned};
-    for (const auto& pool : scope.config.dispatchers) known.insert(pool.first);
-    if (known.contains(name)) return absl::OkStatus();
-    return Invalid(Unknown("dispatcher", name, {known.begin(), known.end()}));
-  };
-  return {{"dispatcher", "A key under `dispatchers`, or `pinned`.",
-           Text(&c->dispatcher, dispatcher)},
-          {"mailbox", "Its queue.",
-           Optional(&c->mailbox,
-                    [scope](MailboxConfig* mailbox) {
-                      return DefineMailbox(mailbox, scope);
-                    })},
-          {"stash_capacity", "The most messages it may stash. 0 is no bound.",
-           Optional(&c->stash_capacity, DefineCapacity)},
-          {"supervision", "What becomes of it when it fails.",
-           Optional(&c->supervision, DefineSupervision)}};
+  Keys keys = {
+      {"strategy", "Which routees get a message.",
+       Choice(&c->strategy, {"round_robin", "random", "broadcast",
+                             "smallest_mailbox", "balancing", "consistent_hash",
+                             "scatter_gather", "tail_chopping", "none"})},
+      {"pool", "How many routees it starts as its children.",
+       Integer(&c->pool, 0, kMostRoutees)},
+      {"resizer", "Fits the pool's size to its load.",
+       Optional(&c->resizer, DefineResizer)},
+      {"nodes", "The nodes that get the pool's routees in turn.",
+       TextList(&c->nodes, Dialable(scope.config))},
+      {"paths", "In place of a pool: the actors to send to.",
+       TextList(&c->paths,
+                [](const std::string&) { return absl::OkStatus(); })},
+      {"hash_key", "A function that gives a message's key.",
+       Text(&config->hash_key,
+            NameIn(scope.types.hash_keys, "hash-key function"))},
+      {"virtual_nodes", "Points on the hash ring for each routee.",
+       Integer(&c->virtual_nodes, 1, 10'000)},
+      {"within", "How long it waits for the first reply.",
+       Time(&c->within, 1ms, 24h)},
+      {"interval", "The wait before one more routee is asked.",
+       Time(&c->interval, 1ms, 24h)}};
+  for (const auto& feature : AllFeatures())
+    Append(keys, feature->RouterKeys(*config, scope));
+  return Section(std::move(keys)).Check([c] { return CheckRouter(*c); });
 }
 
 // The keys for an actor that is not an entity.
-std::vector<Key> DefineDeployment(Deployment* c, Scope scope) {
-  std::vector<Key> keys = DefineRunning(c, scope);
+Keys DefineDeployment(Deployment* c, Scope scope) {
+  Keys keys = DefineRunning(c, scope);
   Append(keys, {{"router", "Makes it a pool or a group.",
                  Optional(&c->router,
                           [scope](RouterConfig* router) {
@@ -215,15 +186,8 @@ Binding DefineSettings(ActorConfig* c, const Types& types) {
               }};
 }
 
-std::vector<Key> DefineType(ActorConfig* c, Scope scope) {
-  return {{"type", "The name that the program gave an actor type.",
-           Text(&c->type, NameIn(scope.types.actors, "actor type"))},
-          {"settings", "The fields of the type's settings message.",
-           DefineSettings(c, scope.types)}};
-}
-
 Binding DefineActor(ActorConfig* c, Scope scope) {
-  std::vector<Key> keys = DefineType(c, scope);
+  Keys keys = DefineType(c, scope);
   Append(keys, DefineDeployment(c, scope));
   return Section(std::move(keys)).Check([c]() -> Verdict {
     const bool group = c->router && !c->router->options.paths.empty();
@@ -237,7 +201,7 @@ Binding DefineActor(ActorConfig* c, Scope scope) {
 
 Binding DefineEntity(EntityConfig* c, Scope scope) {
   EntityOptions& o = c->options;
-  std::vector<Key> keys = DefineType(&c->actor, scope);
+  Keys keys = DefineType(&c->actor, scope);
   Append(
       keys,
       {{"shards", "How many units move between nodes. The same on every node.",
@@ -261,6 +225,8 @@ Binding DefineEntity(EntityConfig* c, Scope scope) {
        {"shard_function", "A function from an entity's id to its shard.",
         Text(&c->shard_function,
              NameIn(scope.types.shard_functions, "shard function"))}});
+  for (const auto& feature : AllFeatures())
+    Append(keys, feature->EntityKeys(*c, scope));
   Append(keys, DefineRunning(&c->actor, scope));
   return Section(std::move(keys)).Check([c, scope]() -> Verdict {
     if (c->actor.router || !c->actor.node.empty()) {
@@ -287,6 +253,33 @@ absl::Status CheckPattern(const std::string& path) {
 
 }  // namespace
 
+Keys DefineRunning(Deployment* c, Scope scope) {
+  const auto dispatcher = [scope](const std::string& name) {
+    std::set<std::string> known = {kDefaultDispatcher, kPinned};
+    for (const auto& pool : scope.config.dispatchers) known.insert(pool.first);
+    if (known.contains(name)) return absl::OkStatus();
+    return Invalid(Unknown("dispatcher", name, {known.begin(), known.end()}));
+  };
+  return {{"dispatcher", "A key under `dispatchers`, or `pinned`.",
+           Text(&c->dispatcher, dispatcher)},
+          {"mailbox", "Its queue.",
+           Optional(&c->mailbox,
+                    [scope](MailboxConfig* mailbox) {
+                      return DefineMailbox(mailbox, scope);
+                    })},
+          {"stash_capacity", "The most messages it may stash. 0 is no bound.",
+           Optional(&c->stash_capacity, DefineCapacity)},
+          {"supervision", "What becomes of it when it fails.",
+           Optional(&c->supervision, DefineSupervision)}};
+}
+
+Keys DefineType(ActorConfig* c, Scope scope) {
+  return {{"type", "The name that the program gave an actor type.",
+           Text(&c->type, NameIn(scope.types.actors, "actor type"))},
+          {"settings", "The fields of the type's settings message.",
+           DefineSettings(c, scope.types)}};
+}
+
 absl::Status CheckSettings(const std::string& name,
                            const Types::ActorType& type,
                            const Settings& settings) {
@@ -297,7 +290,7 @@ absl::Status CheckSettings(const std::string& name,
   return Invalid(name, " does not take ", settings->GetTypeName());
 }
 
-std::vector<Key> DefineActors(Config& config, const Types& types) {
+Keys DefineActors(Config& config, const Types& types) {
   const Scope scope{config, types};
   const auto check_pattern = [&config](const std::string& path) {
     const std::string name(absl::StripPrefix(path, "/user/"));

@@ -5,16 +5,12 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "node/src/feature.h"
 
 namespace troupe::node {
 namespace {
 
 using namespace std::chrono_literals;
-
-absl::Status CheckFolder(const std::string& path) {
-  if (!absl::StartsWith(path, "~") && !absl::StrContains(path, "${")) return {};
-  return Invalid(Quote(path), ": neither ~ nor ${...} is expanded here");
-}
 
 absl::Status CheckBindable(const std::string& address, bool insecure) {
   const absl::StatusOr<HostPort> parsed = ParseAddress(address);
@@ -59,34 +55,35 @@ Binding DefineNode(Config& c) {
   Binding listen = Text(&c.listen, Bindable(c)).Check([&c] {
     return ToVerdict(CheckAddress(c.listen));
   });
-  return Section(
-             {{"listen", "Where peers and gRPC clients connect.",
-               std::move(listen)},
-              {"advertise", "The address that peers dial, if not `listen`.",
-               Text(&c.advertise, Dialable(c))},
-              {"http", "Where the HTTP gateway listens. Unset, there is none.",
-               Text(&c.http, Bindable(c))},
-              {"insecure", "Permits addresses other than loopback.",
-               Flag(&c.insecure)},
-              {"data_dir", "The folder for the node's identity and votes.",
-               Text(&c.cluster.data_dir, CheckFolder)},
-              {"roles", "Labels that an entity type can ask for.",
-               TextList(&c.cluster.roles, CheckName)},
-              {"zone", "Where the node is. Voters are spread over zones.",
-               Text(&c.cluster.zone, CheckName)},
-              {"version", "Of your program. Shards go to the newest first.",
-               Text(&c.cluster.version)},
-              {"seed_only", "Hosts no actor or entity, but routes to them.",
-               Flag(&c.seed_only)},
-              {"memory_budget",
-               "Past this size of the process, deep mailboxes refuse messages. "
-               "0 is half of the machine's or container's memory.",
-               Size(&c.memory_budget, 0, int64_t{1} << 50)},
-              {"shutdown_timeout", "How long a graceful stop may take.",
-               Time(&c.shutdown_timeout, 100ms, 24h)},
-              {"log_level", "The least level that is logged.",
-               Choice(&c.log_level, {"debug", "info", "warning", "error"})}})
-      .Check([&c] { return CheckAddresses(c); });
+  Keys keys = {
+      {"listen", "Where peers and gRPC clients connect.", std::move(listen)},
+      {"advertise", "The address that peers dial, if not `listen`.",
+       Text(&c.advertise, Dialable(c))},
+      {"http", "Where the HTTP gateway listens. Unset, there is none.",
+       Text(&c.http, Bindable(c))},
+      {"insecure", "Permits addresses other than loopback.", Flag(&c.insecure)},
+      {"data_dir", "The folder for the node's identity and votes.",
+       Path(&c.cluster.data_dir)},
+      {"roles", "Labels that an entity type can ask for.",
+       TextList(&c.cluster.roles, CheckName)},
+      {"zone", "Where the node is. Voters are spread over zones.",
+       Text(&c.cluster.zone, CheckName)},
+      {"version", "Of your program. Shards go to the newest first.",
+       Text(&c.cluster.version)},
+      {"seed_only", "Hosts no actor or entity, but routes to them.",
+       Flag(&c.seed_only)},
+      {"memory_budget",
+       "Past this size of the process, deep mailboxes refuse messages. "
+       "0 is half of the machine's or container's memory.",
+       Size(&c.memory_budget, 0, int64_t{1} << 50)},
+      {"shutdown_timeout", "How long a graceful stop may take.",
+       Time(&c.shutdown_timeout, 100ms, 24h)},
+      {"drain", "How long a stopping node serves on while `/readyz` fails.",
+       Time(&c.drain, 0s, 1h)},
+      {"log_level", "The least level that is logged.",
+       Choice(&c.log_level, {"debug", "info", "warning", "error"}).Live()}};
+  for (const auto& feature : AllFeatures()) Append(keys, feature->NodeKeys(c));
+  return Section(std::move(keys)).Check([&c] { return CheckAddresses(c); });
 }
 
 Verdict CheckSeeds(const ClusterOptions& c) {
@@ -131,18 +128,22 @@ Binding DefineRemote(RemoteOptions& c) {
         Time(&c.watch_timeout, 1s, 24h)}});
 }
 
-Binding DefineGateway(GatewayConfig& c) {
-  return Section(
-      {{"ask_timeout", "For an ask that names no timeout.",
-        Time(&c.ask_timeout, 1ms, kMaxAskTimeout)},
-       {"max_calls", "Calls in flight, by HTTP and gRPC together.",
-        Integer(&c.max_calls, 1, 10'000'000)},
-       {"max_body", "The largest HTTP body, and the largest JSON by gRPC.",
-        Size(&c.max_body, 1 << 10, 1 << 30)},
-       {"max_connections", "HTTP connections. Past it, the idlest is closed.",
-        Integer(&c.max_connections, 1, 1'000'000)},
-       {"idle_timeout", "For an HTTP request to arrive, or an answer to leave.",
-        Time(&c.idle_timeout, 100ms, 24h)}});
+Binding DefineGateway(Config& config) {
+  GatewayConfig& c = config.gateway;
+  Keys keys = {
+      {"ask_timeout", "For an ask that names no timeout.",
+       Time(&c.ask_timeout, 1ms, kMaxAskTimeout)},
+      {"max_calls", "Calls in flight, by HTTP and gRPC together.",
+       Integer(&c.max_calls, 1, 10'000'000)},
+      {"max_body", "The largest HTTP body, and the largest JSON by gRPC.",
+       Size(&c.max_body, 1 << 10, 1 << 30)},
+      {"max_connections", "HTTP connections. Past it, the idlest is closed.",
+       Integer(&c.max_connections, 1, 1'000'000)},
+      {"idle_timeout", "For an HTTP request to arrive, or an answer to leave.",
+       Time(&c.idle_timeout, 100ms, 24h)}};
+  for (const auto& feature : AllFeatures())
+    Append(keys, feature->GatewayKeys(config));
+  return Section(std::move(keys));
 }
 
 }  // namespace
@@ -172,22 +173,22 @@ absl::Status CheckAddress(const std::string& address) {
 }
 
 Binding DefineConfig(Config& config, const Types& types) {
-  std::vector<Key> keys = {
+  Keys keys = {
       {"name", "The cluster's name. Nodes that differ in it never join.",
        Text(&config.name, CheckName), kRequired},
       {"node", "This node.", DefineNode(config)},
       {"cluster", "How the node finds the others.", DefineCluster(config)},
       {"remote", "Messages between nodes.", DefineRemote(config.remote)},
-      {"gateway", "Limits on calls from outside.",
-       DefineGateway(config.gateway)}};
-  for (Key& key : DefineActors(config, types)) keys.push_back(std::move(key));
-  keys.push_back({"journal", "",
-                  Unsupported("this release has no persistence, so nothing "
-                              "would be stored; remove the key")});
-  keys.push_back({"singletons", "",
-                  Unsupported("this release has no singletons; an entity with "
-                              "a fixed id also runs once in the cluster")});
-  return Section(std::move(keys));
+      {"gateway", "Limits on calls from outside.", DefineGateway(config)}};
+  Append(keys, DefineActors(config, types));
+  for (const auto& feature : AllFeatures())
+    Append(keys, feature->TopKeys(config, types));
+  return Section(std::move(keys)).Check([&]() -> Verdict {
+    for (const auto& feature : AllFeatures()) {
+      if (Verdict verdict = feature->Check(config, types)) return verdict;
+    }
+    return {};
+  });
 }
 
 }  // namespace troupe::node

@@ -10,11 +10,22 @@ namespace troupe::node {
 inline constexpr char kDefaultDispatcher[] = "default";
 inline constexpr Duration kMaxAskTimeout = std::chrono::hours(1);
 
+// What names in the file can refer to.
+struct Scope {
+  const Config& config;
+  const Types& types;
+};
+
 // Both arguments must outlive the result.
 Binding DefineConfig(Config& config, const Types& types);
 
 // The sections that say what runs: from `dispatchers` to `entities`.
-std::vector<Key> DefineActors(Config& config, const Types& types);
+Keys DefineActors(Config& config, const Types& types);
+
+// `type` and `settings`.
+Keys DefineType(ActorConfig* actor, Scope scope);
+// `dispatcher`, `mailbox`, `stash_capacity` and `supervision`.
+Keys DefineRunning(Deployment* deployment, Scope scope);
 
 // Letters, digits, '-', '_' and '.', as for a role.
 absl::Status CheckName(const std::string& name);

@@ -52,36 +52,52 @@ std::string Explain(const Problem& problem, const Binding& definition) {
                       absl::StrJoin(places, " or "));
 }
 
-// Makes `data_dir` absolute, from the folder of `file`.
-absl::Status PlaceData(const std::string& file, Config& config) {
-  std::string& folder = config.cluster.data_dir;
-  if (folder.empty()) {
-    folder = absl::StrCat("data/", ParseAddress(config.listen)->port);
-  }
+// Gives `folder` to every value that has none yet.
+void SetFolder(Yaml& yaml, const std::string& folder) {
+  if (yaml.folder.empty()) yaml.folder = folder;
+  for (Yaml& child : yaml.children) SetFolder(child, folder);
+}
+
+absl::StatusOr<Yaml> ReadLayer(const std::string& file) {
+  const absl::StatusOr<std::string> text = ReadText(file);
+  if (!text.ok()) return text.status();
+  absl::StatusOr<Yaml> yaml = ParseYaml(*text, file);
+  if (!yaml.ok()) return yaml;
+  // As in Compose files, these only hold anchors.
+  std::erase_if(yaml->children, [](const Yaml& child) {
+    return absl::StartsWith(child.key, "x-");
+  });
   std::error_code error;
-  const std::filesystem::path base = std::filesystem::absolute(file, error);
+  SetFolder(*yaml, std::filesystem::absolute(file, error).parent_path());
   if (error) return ConfigError(file, {}, error.message());
-  folder = base.parent_path() / folder;
-  return {};
+  return yaml;
+}
+
+absl::StatusOr<Yaml> ReadLayers(const std::vector<std::string>& files,
+                                const std::vector<std::string>& overrides) {
+  if (files.empty()) return Invalid("no configuration file was named");
+  absl::StatusOr<Yaml> yaml = ReadLayer(files.front());
+  if (!yaml.ok()) return yaml;
+  for (size_t i = 1; i < files.size(); ++i) {
+    absl::StatusOr<Yaml> layer = ReadLayer(files[i]);
+    if (!layer.ok()) return layer;
+    Overlay(*yaml, *std::move(layer));
+  }
+  for (const std::string& assignment : overrides) {
+    const absl::Status status = Override(*yaml, assignment);
+    if (!status.ok()) return status;
+  }
+  SetFolder(*yaml, yaml->folder);
+  return yaml;
 }
 
 }  // namespace
 
 absl::StatusOr<ConfigFile> ConfigFile::Load(
-    const std::string& file, const Types& types,
+    const std::vector<std::string>& files, const Types& types,
     const std::vector<std::string>& overrides) {
-  const absl::StatusOr<std::string> text = ReadText(file);
-  if (!text.ok()) return text.status();
-  absl::StatusOr<Yaml> yaml = ParseYaml(*text, file);
+  absl::StatusOr<Yaml> yaml = ReadLayers(files, overrides);
   if (!yaml.ok()) return yaml.status();
-  // As in Compose files, these only hold anchors.
-  std::erase_if(yaml->children, [](const Yaml& child) {
-    return absl::StartsWith(child.key, "x-");
-  });
-  for (const std::string& assignment : overrides) {
-    const absl::Status status = Override(*yaml, assignment);
-    if (!status.ok()) return status;
-  }
 
   Config config;
   const Binding definition = DefineConfig(config, types);
@@ -91,8 +107,10 @@ absl::StatusOr<ConfigFile> ConfigFile::Load(
     return ConfigError(Where(*yaml, verdict->path), verdict->path,
                        Explain(*verdict, definition));
   }
-  if (absl::Status placed = PlaceData(file, config); !placed.ok())
-    return placed;
+  if (config.cluster.data_dir.empty()) {
+    config.cluster.data_dir = Absolute(
+        *yaml, absl::StrCat("data/", ParseAddress(config.listen)->port));
+  }
   return ConfigFile{std::move(config), *std::move(yaml)};
 }
 
@@ -106,7 +124,13 @@ std::string ConfigFile::Locate(const absl::Status& error) const {
 
 absl::StatusOr<Config> LoadConfig(const std::string& file, const Types& types,
                                   const std::vector<std::string>& overrides) {
-  auto loaded = node::ConfigFile::Load(file, types, overrides);
+  return LoadLayers({file}, types, overrides);
+}
+
+absl::StatusOr<Config> LoadLayers(const std::vector<std::string>& files,
+                                  const Types& types,
+                                  const std::vector<std::string>& overrides) {
+  auto loaded = node::ConfigFile::Load(files, types, overrides);
   if (!loaded.ok()) return loaded.status();
   return std::move(loaded->config);
 }

@@ -11,9 +11,9 @@ namespace troupe::node {
 
 // A configuration, and where each of its keys was written.
 struct ConfigFile {
-  // As LoadConfig.
+  // As LoadLayers.
   static absl::StatusOr<ConfigFile> Load(
-      const std::string& file, const Types& types,
+      const std::vector<std::string>& files, const Types& types,
       const std::vector<std::string>& overrides);
 
   // Puts "FILE:LINE: " before an error of the form "KEY: cause".

@@ -1,6 +1,7 @@
 #include "node/src/config/schema.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <set>
 
 #include "absl/strings/ascii.h"
@@ -11,8 +12,6 @@ namespace {
 
 using Kind = Yaml::Kind;
 
-constexpr char kUnsupported[] = "unsupported";
-
 template <class T, class Format>
 Verdict InRange(T value, T min, T max, Format format) {
   if (value >= min && value <= max) return {};
@@ -22,12 +21,19 @@ Verdict InRange(T value, T min, T max, Format format) {
                      format(value < min ? min : max))};
 }
 
+template <class T, class Format>
+Binding Bounded(Binding binding, std::function<T()> get, T min, T max,
+                Format format) {
+  binding.least = format(min);
+  binding.most = format(max);
+  return std::move(binding).Check(
+      [=] { return InRange(get(), min, max, format); });
+}
+
 Verdict ReadSection(const std::vector<Key>& keys, const Yaml& yaml) {
   if (Verdict wrong = Expect(Kind::kMap, yaml)) return wrong;
   std::vector<std::string> names;
-  for (const Key& key : keys) {
-    if (key.value.kind != kUnsupported) names.push_back(key.name);
-  }
+  for (const Key& key : keys) names.push_back(key.name);
   for (const Yaml& child : yaml.children) {
     const auto named = [&](const Key& key) { return key.name == child.key; };
     if (std::any_of(keys.begin(), keys.end(), named)) continue;
@@ -106,6 +112,16 @@ Binding Binding::Check(std::function<Verdict()> rule) && {
   return std::move(*this);
 }
 
+Binding Binding::Live() && {
+  live = true;
+  return std::move(*this);
+}
+
+Binding Binding::Growing() && {
+  growing = true;
+  return std::move(*this);
+}
+
 Binding Section(std::vector<Key> keys) {
   const auto shared = std::make_shared<const std::vector<Key>>(keys);
   return {.kind = "section",
@@ -123,6 +139,25 @@ Binding Text(std::string* field, TextRule rule) {
   return std::move(binding).Check([field, rule = std::move(rule)] {
     return field->empty() || !rule ? Verdict() : ToVerdict(rule(*field));
   });
+}
+
+std::string Absolute(const Yaml& yaml, const std::string& path) {
+  return std::filesystem::path(yaml.folder) / path;
+}
+
+Binding Path(std::string* field, TextRule rule) {
+  Binding binding = Text(field, std::move(rule));
+  binding.kind = "path";
+  binding.read = [field, read = binding.read](const Yaml& yaml) -> Verdict {
+    if (Verdict wrong = read(yaml)) return wrong;
+    if (absl::StartsWith(*field, "~")) {
+      return Problem{.cause =
+                         Quote(*field) + ": ~ is not expanded; write ${HOME}"};
+    }
+    *field = Absolute(yaml, *field);
+    return {};
+  };
+  return binding;
 }
 
 Binding TextList(std::vector<std::string>* field, TextRule rule) {
@@ -165,9 +200,9 @@ Binding Flag(bool* field) {
 
 Binding Number(double* field, double min, double max) {
   const auto format = [](double value) { return absl::StrCat(value); };
-  return Scalar("number", field, ParseNumber, format).Check([=] {
-    return InRange(*field, min, max, format);
-  });
+  return Bounded<double>(
+      Scalar("number", field, ParseNumber, format), [field] { return *field; },
+      min, max, format);
 }
 
 Binding Time(Duration* field, Duration min, Duration max) {
@@ -178,16 +213,9 @@ Binding Time(Duration* field, Duration min, Duration max) {
   const auto format = [](Duration value) {
     return value == kForever ? "never" : FormatDuration(value);
   };
-  return Scalar("duration", field, parse, format).Check([=] {
-    return InRange(*field, min, max, format);
-  });
-}
-
-Binding Unsupported(std::string reason) {
-  return {.kind = kUnsupported,
-          .read = [reason = std::move(reason)](
-                      const Yaml&) { return Problem{.cause = reason}; },
-          .print = [] { return Yaml(); }};
+  return Bounded<Duration>(
+      Scalar("duration", field, parse, format), [field] { return *field; }, min,
+      max, format);
 }
 
 Binding Whole(std::function<int64_t()> get, std::function<void(int64_t)> set,
@@ -204,10 +232,10 @@ Binding Whole(std::function<int64_t()> get, std::function<void(int64_t)> set,
     if (!verdict) set(value);
     return verdict;
   };
-  return {.kind = bytes ? "size" : "integer",
-          .read = read,
-          .check = [=] { return InRange(get(), min, max, format); },
-          .print = [=] { return Yaml::Scalar(format(get())); }};
+  return Bounded({.kind = bytes ? "size" : "integer",
+                  .read = read,
+                  .print = [=] { return Yaml::Scalar(format(get())); }},
+                 get, min, max, format);
 }
 
 void ForEachKey(

@@ -39,6 +39,10 @@ struct Key;
 struct Binding {
   // Adds a rule, which is checked after the earlier ones have passed.
   Binding Check(std::function<Verdict()> rule) &&;
+  // Lets a reload change the value, and all that is in it.
+  Binding Live() &&;
+  // Lets a reload add entries to this map.
+  Binding Growing() &&;
 
   std::string kind;  // For people and tools, as in "duration".
   // Sets the field, refusing only what it cannot hold.
@@ -48,6 +52,13 @@ struct Binding {
   // Gives what `read` would take, or null if the field is unset.
   std::function<Yaml()> print;
   std::vector<Key> keys;  // Of a section. A map has one, named "*".
+
+  // For the reference page and the JSON Schema.
+  std::vector<std::string> choices;
+  std::string least, most;
+
+  bool live = false;
+  bool growing = false;
 };
 
 struct Key {
@@ -57,7 +68,14 @@ struct Key {
   bool required = false;
 };
 
+using Keys = std::vector<Key>;
+
 inline constexpr bool kRequired = true;
+
+template <class T>
+void Append(std::vector<T>& items, std::vector<T> more) {
+  for (T& item : more) items.push_back(std::move(item));
+}
 
 // Keys are read and checked in the order given here.
 Binding Section(std::vector<Key> keys);
@@ -67,14 +85,16 @@ using TextRule = std::function<absl::Status(const std::string&)>;
 
 // Empty text is unset, and is not put to `rule`.
 Binding Text(std::string* field, TextRule rule = nullptr);
+// A file or folder. A relative one is made absolute as it is read.
+Binding Path(std::string* field, TextRule rule = nullptr);
+// `path` from the folder of the file in which `yaml` stands.
+std::string Absolute(const Yaml& yaml, const std::string& path);
 // One value alone is a list of one. No value may be there twice.
 Binding TextList(std::vector<std::string>* field, TextRule rule);
 Binding Flag(bool* field);
 Binding Number(double* field, double min, double max);
 // Where `max` is kForever, that is written "never".
 Binding Time(Duration* field, Duration min, Duration max);
-// Refuses any value, with the reason.
-Binding Unsupported(std::string reason);
 
 // A scalar that `parse` and `format` convert.
 template <class T, class Parse, class Format>
@@ -109,7 +129,7 @@ Binding Size(T* field, int64_t min, int64_t max) {
 // written for a '_'.
 template <class Enum>
 Binding Choice(Enum* field, const std::vector<std::string>& names) {
-  return Scalar(
+  Binding binding = Scalar(
       "choice", field,
       [names](const std::string& text) -> absl::StatusOr<size_t> {
         for (size_t i = 0; i < names.size(); ++i) {
@@ -118,6 +138,8 @@ Binding Choice(Enum* field, const std::vector<std::string>& names) {
         return Invalid(Unknown("value", text, names));
       },
       [names](Enum value) { return names.at(static_cast<size_t>(value)); });
+  binding.choices = names;
+  return binding;
 }
 
 // A value that is unset until its key is there. `define` binds a T*.

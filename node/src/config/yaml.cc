@@ -356,6 +356,25 @@ absl::Status Override(Yaml& root, absl::string_view assignment) {
   return absl::OkStatus();
 }
 
+void Overlay(Yaml& base, Yaml layer) {
+  if (base.kind == Kind::kMap && layer.kind == Kind::kNull) return;
+  if (base.kind != Kind::kMap || layer.kind != Kind::kMap) {
+    base = std::move(layer);
+    return;
+  }
+  std::map<std::string, size_t> places;
+  for (size_t i = 0; i < base.children.size(); ++i)
+    places[base.children[i].key] = i;
+  for (Yaml& child : layer.children) {
+    const auto place = places.find(child.key);
+    if (place == places.end()) {
+      base.children.push_back(std::move(child));
+    } else {
+      Overlay(base.children[place->second], std::move(child));
+    }
+  }
+}
+
 std::string PrintYaml(const Yaml& root) {
   YAML::Emitter out;
   Emit(root, out);

@@ -34,8 +34,9 @@ struct Yaml {
   Kind kind = Kind::kNull;
   std::string text;  // Of a scalar. What it means is up to its reader.
   std::vector<Yaml> children;
-  std::string key;    // In its parent.
-  std::string where;  // "FILE:LINE" of its key, or "--set".
+  std::string key;     // In its parent.
+  std::string where;   // "FILE:LINE" of its key, or "--set".
+  std::string folder;  // Where a relative path in it starts.
 };
 
 // The one form of every error in a configuration: "WHERE: KEY: cause". Parts
@@ -49,6 +50,10 @@ absl::StatusOr<Yaml> ParseYaml(const std::string& text, absl::string_view file);
 // Applies "KEY.KEY=VALUE". A value in brackets, braces or quotes is YAML; any
 // other is taken as it is. "\." is a dot within a key.
 absl::Status Override(Yaml& root, absl::string_view assignment);
+
+// Lays `layer` over `base`. Maps are merged, an empty value over a map leaves
+// it as it is, and anything else replaces what was there.
+void Overlay(Yaml& base, Yaml layer);
 
 std::string PrintYaml(const Yaml& root);
 

@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "troupe/cluster/options.h"
 #include "troupe/core/system_options.h"
+#include "troupe/node/sections.h"
 #include "troupe/node/types.h"
 #include "troupe/remote/remote.h"
 #include "troupe/sharding/options.h"
@@ -31,7 +32,7 @@ struct SupervisionConfig {
   Supervision rules;  // Its `decide` is used only with kRestart.
 };
 
-struct RouterConfig {
+struct RouterConfig : Sections {
   RouterOptions options;
   std::string hash_key;  // A name in Types.
 };
@@ -52,7 +53,7 @@ struct ActorConfig : Deployment {
   Settings settings;  // Null for the defaults.
 };
 
-struct EntityConfig {
+struct EntityConfig : Sections {
   ActorConfig actor;  // Needs no type if `options.proxy_only`.
   EntityOptions options;
   // Names in Types, which win over the functions in `options`.
@@ -68,7 +69,7 @@ struct GatewayConfig {
   Duration idle_timeout = std::chrono::seconds(60);
 };
 
-struct Config {
+struct Config : Sections {
   // What peers know the node by.
   const std::string& address() const {
     return advertise.empty() ? listen : advertise;
@@ -83,6 +84,7 @@ struct Config {
   bool seed_only = false;
   size_t memory_budget = 0;
   Duration shutdown_timeout = std::chrono::seconds(25);
+  Duration drain = Duration(0);
   LogLevel log_level = LogLevel::kInfo;
 
   // Also holds the node's data_dir, roles, zone and version.
@@ -101,6 +103,12 @@ struct Config {
 // The error is one line: "FILE:LINE: KEY: cause".
 absl::StatusOr<Config> LoadConfig(
     const std::string& file, const Types& types,
+    const std::vector<std::string>& overrides = {});
+
+// The same for several files. Maps are merged, and any other value of a later
+// file replaces that of an earlier one.
+absl::StatusOr<Config> LoadLayers(
+    const std::vector<std::string>& files, const Types& types,
     const std::vector<std::string>& overrides = {});
 
 // The same checks for a Config made in code. The error is "KEY: cause".

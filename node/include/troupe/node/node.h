@@ -5,6 +5,8 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <typeindex>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "troupe/cluster/cluster.h"
@@ -24,6 +26,10 @@ struct NodeHooks {
   // left, and otherwise with the reason. It must not block. Have another thread
   // call Stop().
   std::function<void(const absl::Status&)> on_end;
+
+  // Gives the configuration as it now stands, for `troupe reload`. With none,
+  // that command is refused.
+  std::function<absl::StatusOr<Config>()> load;
 };
 
 // A member of a cluster, with its actors and gateway, inside your own program.
@@ -55,15 +61,31 @@ class Node {
     return troupe::Entities<T>(Entities(type));
   }
 
+  // One of the node's services, as in Get<PubSub>(). It lives as long as the
+  // node. Throws std::out_of_range for a type that is not a service.
+  template <class Service>
+  Service& Get() {
+    return *static_cast<Service*>(FindService(typeid(Service)));
+  }
+
   // The recipe for a type that has a name in Types. Other nodes know it by that
   // name too, so a `deployment` can place such an actor on one of them.
   virtual absl::StatusOr<Props> PropsOf(const std::string& type,
                                         Settings settings = nullptr) = 0;
 
+  // Deploys new actors and entity types, and changes router sizes and log
+  // levels. Gives a line for each change. If `config` is bad, or differs in a
+  // key that cannot change, nothing changes and the error is "KEY: cause". Not
+  // to be called from an actor.
+  virtual absl::StatusOr<std::vector<std::string>> Reload(Config config) = 0;
+
   // Finishes the gateway's calls, hands the shards over, leaves the cluster and
   // stops the actors, within `shutdown_timeout`. An error says what overran.
   // Later calls give the same result. Not to be called from an actor.
   virtual absl::Status Stop() = 0;
+
+ private:
+  virtual void* FindService(std::type_index type) = 0;
 };
 
 }  // namespace troupe

@@ -1,0 +1,7 @@
+#include "node/src/feature.h"
+
+namespace troupe::node {
+
+std::unique_ptr<Feature> PubSubFeature() { return std::make_unique<Feature>(); }
+
+}  // namespace troupe::node

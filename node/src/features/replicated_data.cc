@@ -1,0 +1,9 @@
+#include "node/src/feature.h"
+
+namespace troupe::node {
+
+std::unique_ptr<Feature> ReplicatedDataFeature() {
+  return std::make_unique<Feature>();
+}
+
+}  // namespace troupe::node

@@ -1,0 +1,101 @@
+// How a feature takes its place in a running node.
+#ifndef TROUPE_NODE_SRC_PART_H_
+#define TROUPE_NODE_SRC_PART_H_
+
+#include <memory>
+#include <string>
+#include <typeindex>
+#include <vector>
+
+#include "troupe/node/node.h"
+
+namespace troupe {
+struct GrpcOptions;
+}  // namespace troupe
+
+namespace troupe::node {
+
+class NodeGateway;
+
+// The node as its parts see it. Part says when each thing comes to exist.
+class NodeHost : public Node {
+ public:
+  // As it was at the start. A reload does not change it.
+  virtual const Config& config() const = 0;
+  virtual const Types& types() const = 0;
+  virtual Remote& remote() = 0;
+  virtual Sharding& sharding() = 0;
+
+  // For adding calls, routes and checks of readiness.
+  virtual NodeGateway& gateway() = 0;
+
+  // Reads the node's files again and applies them, or changes nothing. Gives a
+  // line for each change. It blocks.
+  virtual absl::StatusOr<std::vector<std::string>> ReloadFiles() = 0;
+
+  // Makes Get<T>() give `service`, which must live as long as the part. Call it
+  // no later than in Part::Start().
+  template <class T>
+  void Provide(T& service) {
+    SetService(typeid(T), &service);
+  }
+
+ private:
+  virtual void SetService(std::type_index type, void* service) = 0;
+};
+
+// The node calls these in the order in which they stand, each for every part in
+// the order of AllFeatures(). An error ends the start, and should come from
+// Blame(). Parts are destroyed in reverse, once no actor runs any more, but
+// before the cluster, remoting and the system are.
+class Part {
+ public:
+  virtual ~Part() = default;
+
+  // So far the host has only config(), types(), address(), gateway() and
+  // Provide().
+  virtual absl::Status AdjustSystem(SystemOptions&) { return {}; }
+
+  // From here on there is system().
+  virtual absl::Status AdjustRemote(RemoteOptions&, GrpcOptions&) { return {}; }
+
+  // From here on there is remote().
+  virtual absl::Status AdjustCluster(ClusterOptions&) { return {}; }
+
+  // From here on there is cluster(), which has not started, and `data_dir` is
+  // made and locked.
+  virtual absl::Status Open() { return {}; }
+
+  // For the recipe of each type in Types, wherever it is to run. It may be
+  // called at any later time too, from any thread.
+  virtual void AdjustProps(const std::string& /*type*/, Props&) {}
+
+  // For each entry of `entities`, also one that a reload adds.
+  virtual absl::Status AdjustEntityType(const EntityConfig&, EntityType&) {
+    return {};
+  }
+
+  // From here on there is sharding(). The entries of `actors` are spawned after
+  // this, and then the node joins. Steps of a graceful stop go into
+  // system().coordinated_shutdown().
+  virtual absl::Status Start() { return {}; }
+
+  // Takes on the keys that are marked Live(). `next` has passed every check, so
+  // this has no reason to refuse it. One reload runs at a time.
+  virtual absl::Status Reload(const Config& /*previous*/,
+                              const Config& /*next*/) {
+    return {};
+  }
+
+  // Called once, in reverse order, also after a start that failed at any point.
+  // The cluster has stopped; sharding(), remote() and the actors have not yet.
+  virtual void Stop() {}
+};
+
+// Names the key that led to `error`: Blame({"journal", "url"}, status).
+absl::Status Blame(const std::vector<std::string>& key,
+                   const absl::Status& error);
+
+}  // namespace troupe::node
+
+#endif  // TROUPE_NODE_SRC_PART_H_
