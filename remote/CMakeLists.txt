@@ -1,5 +1,8 @@
+find_package(OpenSSL 3 REQUIRED)
+
 troupe_add_protos(troupe_transport_service GRPC ROOT ${PROJECT_SOURCE_DIR}/proto
                   FILES troupe/v1/transport.proto LINK troupe::proto)
 troupe_add_module(remote
   PUBLIC troupe::core troupe::proto
-  PRIVATE troupe_transport_service absl::flat_hash_map absl::flat_hash_set)
+  PRIVATE troupe_transport_service absl::flat_hash_map absl::flat_hash_set absl::cleanup
+          OpenSSL::Crypto)

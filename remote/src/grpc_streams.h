@@ -190,9 +190,12 @@ class DialedStream final : public GrpcStream {
 
 class AcceptedStream final : public GrpcStream {
  public:
-  // `accept` is called when a peer has connected, and gives the handler.
-  AcceptedStream(StreamSet& owner,
-                 std::function<std::shared_ptr<StreamHandler>()> accept)
+  // Called when a peer has connected. Gives the handler, or null if the peer
+  // is no member.
+  using Accept =
+      std::function<std::shared_ptr<StreamHandler>(const grpc::ServerContext&)>;
+
+  AcceptedStream(StreamSet& owner, Accept accept)
       : GrpcStream(owner), accept_(std::move(accept)) {}
 
   void Await(RawService& service, Lane lane,
@@ -218,12 +221,19 @@ class AcceptedStream final : public GrpcStream {
 
   void OnAccepted(bool ok) {
     if (!ok) return Forget();
+    std::shared_ptr<StreamHandler> handler = accept_(call_->context);
+    if (!handler) {
+      return call_->stream.Finish(
+          {grpc::StatusCode::PERMISSION_DENIED,
+           "a client's certificate cannot act as a member"},
+          &refused_);
+    }
     {
       std::lock_guard lock(mutex_);
       connected_ = true;
       if (closed_) call_->context.TryCancel();
     }
-    Open(call_->stream, accept_());
+    Open(call_->stream, std::move(handler));
   }
 
   void End() override {
@@ -239,12 +249,13 @@ class AcceptedStream final : public GrpcStream {
     Forget();
   }
 
-  const std::function<std::shared_ptr<StreamHandler>()> accept_;
+  const Accept accept_;
   std::mutex mutex_;
   std::unique_ptr<Call> call_ = std::make_unique<Call>();
   bool connected_ = false;
   bool closed_ = false;
   Tag accepted_ = [this](bool ok) { OnAccepted(ok); };
+  Tag refused_ = [this](bool) { Forget(); };
 };
 
 }  // namespace troupe::remote_internal

@@ -4,13 +4,15 @@
 #include <grpcpp/grpcpp.h>
 #include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
 #include <optional>
 #include <thread>
 #include <utility>
 
+#include "remote/src/grpc_credentials.h"
 #include "remote/src/grpc_streams.h"
-#include "remote/src/listen_check.h"
+#include "remote/src/listener.h"
 #include "troupe/core/system.h"
 
 namespace troupe {
@@ -18,6 +20,7 @@ namespace {
 
 using remote_internal::AcceptedStream;
 using remote_internal::DialedStream;
+using remote_internal::Listener;
 using remote_internal::Tag;
 using std::chrono::milliseconds;
 using std::chrono::steady_clock;
@@ -30,6 +33,10 @@ constexpr milliseconds kDataIsBusyFor(3);
 constexpr milliseconds kBusyControlInterval(2);
 constexpr milliseconds kLongestControlWait(100);
 constexpr milliseconds kShutdownGrace(100);
+// For a caller to get through TLS and HTTP/2's preface.
+constexpr int kHandshakeTimeoutMs = 5000;
+// What gRPC may hold of the input from all callers: this, or 16 frames.
+constexpr size_t kLeastInputQuota = 512 << 20;
 
 // For both ends of a connection.
 constexpr std::pair<const char*, int> kConnectionSettings[] = {
@@ -79,6 +86,7 @@ class GrpcTransport final : public Transport, public Poller {
   grpc::ServerCompletionQueue& queue(Lane lane) {
     return lane == Lane::kData ? *data_queue_ : *control_queue_;
   }
+  absl::Status Serve(const Logger& log);
   void AwaitPeer(Lane lane);
   void RunControlLane();
   static void Drain(grpc::CompletionQueue& queue);
@@ -87,10 +95,12 @@ class GrpcTransport final : public Transport, public Poller {
   ActorSystem* system_ = nullptr;  // Set while it runs.
   int max_frame_bytes_ = 0;
   Acceptor accept_;
+  std::shared_ptr<Renewed<TlsPems>> pems_;  // Null for plain text.
   remote_internal::RawService service_;
   std::unique_ptr<grpc::ServerCompletionQueue> control_queue_;
   std::unique_ptr<grpc::ServerCompletionQueue> data_queue_;
   std::unique_ptr<grpc::Server> server_;
+  std::unique_ptr<Listener> listener_;
   remote_internal::StreamSet streams_;
   std::thread control_thread_;
 
@@ -106,16 +116,44 @@ absl::StatusOr<std::string> GrpcTransport::Start(ActorSystem& system,
                                                  Acceptor accept) {
   absl::StatusOr<HostPort> address = HostPort::Parse(options_.listen);
   if (!address.ok()) return address.status();
-  if (absl::Status free = remote_internal::CheckCanListen(*address); !free.ok())
-    return free;
+  if (!options_.tls.empty()) {
+    auto pems = Renewed<TlsPems>::Open(
+        "the node's certificate",
+        [this] { return ReadTls(options_.tls, TlsRole::kMember); },
+        system.log());
+    if (!pems.ok()) return pems.status();
+    pems_ = *std::move(pems);
+  }
+  auto listener = Listener::Bind(*address, !pems_ && !options_.insecure);
+  if (!listener.ok()) return listener.status();
+  listener_ = *std::move(listener);
   max_frame_bytes_ = static_cast<int>(max_frame_bytes);
   accept_ = std::move(accept);
+  if (absl::Status serving = Serve(system.log()); !serving.ok()) return serving;
 
+  system_ = &system;
+  alarm_.emplace();
+  AwaitPeer(Lane::kControl);
+  AwaitPeer(Lane::kData);
+  control_thread_ = std::thread([this] { RunControlLane(); });
+  system.SetPoller(this);
+  return listener_->address().ToString();
+}
+
+absl::Status GrpcTransport::Serve(const Logger& log) {
+  using Entrance = grpc::experimental::ExternalConnectionAcceptor;
   grpc::ServerBuilder builder;
-  builder.AddListeningPort("dns:///" + address->ToString(),
-                           grpc::InsecureServerCredentials(), &address->port);
-  // By default two nodes could bind one port.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  const std::shared_ptr<Entrance> entrance =
+      builder.experimental().AddExternalConnectionAcceptor(
+          grpc::ServerBuilder::experimental_type::ExternalConnectionType::
+              FROM_FD,
+          pems_ ? std::make_shared<remote_internal::RenewedServerCredentials>(
+                      pems_)
+                : grpc::InsecureServerCredentials());
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS,
+                             kHandshakeTimeoutMs);
+  builder.SetResourceQuota(grpc::ResourceQuota().Resize(
+      std::max(kLeastInputQuota, size_t{16} * max_frame_bytes_)));
   for (const auto& [name, value] : kConnectionSettings)
     builder.AddChannelArgument(name, value);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS,
@@ -131,21 +169,23 @@ absl::StatusOr<std::string> GrpcTransport::Start(ActorSystem& system,
   server_ = builder.BuildAndStart();
   if (!server_)
     return absl::UnavailableError("cannot listen on " + options_.listen);
-
-  system_ = &system;
-  alarm_.emplace();
-  AwaitPeer(Lane::kControl);
-  AwaitPeer(Lane::kData);
-  control_thread_ = std::thread([this] { RunControlLane(); });
-  system.SetPoller(this);
-  return address->ToString();
+  listener_->Start(options_.max_connections, log,
+                   [entrance](int listener, int socket) {
+                     Entrance::NewConnectionParameters connection;
+                     connection.listener_fd = listener;
+                     connection.fd = socket;
+                     entrance->HandleNewConnection(&connection);
+                   });
+  return {};
 }
 
 void GrpcTransport::AwaitPeer(Lane lane) {
-  const auto stream = std::make_shared<AcceptedStream>(streams_, [this, lane] {
-    AwaitPeer(lane);
-    return accept_(lane);
-  });
+  const auto stream = std::make_shared<AcceptedStream>(
+      streams_, [this, lane](const grpc::ServerContext& call) {
+        AwaitPeer(lane);
+        return !pems_ || remote_internal::IsFromMember(call) ? accept_(lane)
+                                                             : nullptr;
+      });
   streams_.Add(stream, [&] { stream->Await(service_, lane, queue(lane)); });
 }
 
@@ -172,9 +212,11 @@ std::shared_ptr<Stream> GrpcTransport::Dial(
   const auto stream =
       std::make_shared<DialedStream>(streams_, std::move(handler));
   const bool added = streams_.Add(stream, [&] {
+    const auto credentials =
+        pems_ ? remote_internal::MemberCredentials(*pems_->Get(), arguments)
+              : grpc::InsecureChannelCredentials();
     stream->Start(
-        grpc::CreateCustomChannel(
-            "dns:///" + address, grpc::InsecureChannelCredentials(), arguments),
+        grpc::CreateCustomChannel("dns:///" + address, credentials, arguments),
         std::string("/") + v1::Transport::service_full_name() +
             (lane == Lane::kData ? "/Data" : "/Control"),
         queue(lane));
@@ -247,6 +289,7 @@ void GrpcTransport::Stop() {
     if (awaited_) awaited_->Handle();
     Drain(*data_queue_);
   });
+  listener_ = nullptr;
   streams_.CloseAll();
   server_->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
   streams_.AwaitEmpty();
@@ -265,6 +308,23 @@ void GrpcTransport::Stop() {
 
 std::unique_ptr<Transport> MakeGrpcTransport(GrpcOptions options) {
   return std::make_unique<GrpcTransport>(std::move(options));
+}
+
+absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>>
+MakeChannelCredentials(const TlsFiles& files,
+                       grpc::ChannelArguments& arguments) {
+  if (files.empty()) return grpc::InsecureChannelCredentials();
+  // gRPC itself would only log what is wrong with the files.
+  const absl::StatusOr<TlsPems> pems = ReadTls(files, TlsRole::kClient);
+  if (!pems.ok()) return pems.status();
+  grpc::experimental::TlsChannelCredentialsOptions options;
+  options.set_certificate_provider(
+      std::make_shared<grpc::experimental::FileWatcherCertificateProvider>(
+          files.key, files.cert, files.ca, /*refresh_interval_sec=*/1));
+  options.watch_root_certs();
+  options.watch_identity_key_cert_pairs();
+  arguments.SetSslTargetNameOverride(kMemberName);
+  return grpc::experimental::TlsCredentials(options);
 }
 
 }  // namespace troupe

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "troupe/remote/tls_files.h"
 #include "troupe/remote/transport.h"
 
 namespace grpc {
@@ -16,6 +17,15 @@ namespace troupe {
 struct GrpcOptions {
   // Port 0 takes a free one.
   std::string listen = "127.0.0.1:0";
+
+  // Mutual TLS on every connection. Only certificates of nodes may act as
+  // peers; others reach just `services`. New connections use renewed files.
+  TlsFiles tls;
+  // Permits a `listen` other than loopback with no `tls`.
+  bool insecure = false;
+
+  // Accepted ones, of peers and clients together. Each peer takes up to two.
+  size_t max_connections = 4000;
 
   // Further services for the same server. They must outlive it.
   std::vector<grpc::Service*> services;
