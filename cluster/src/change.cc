@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "troupe/cluster/view.h"
 #include "troupe/v1/cluster.pb.h"
 
@@ -119,6 +120,14 @@ View Apply(const View& view, const v1::ViewChange& change) {
     }
   }
 
+  for (const v1::ClusterMember& profile : change.restate()) {
+    for (Member& member : next.members) {
+      if (member.id.node != profile.node()) continue;
+      member.facts = DecodeFacts(profile.facts());
+      member.terms = DecodeFacts(profile.terms());
+    }
+  }
+
   const std::set<NodeId> leaving(change.leaving().begin(),
                                  change.leaving().end());
   next.formed |= change.promote();
@@ -135,6 +144,31 @@ View Apply(const View& view, const v1::ViewChange& change) {
     next.voters_since = next.number;
   }
   return next;
+}
+
+void Amend(Facts& facts, const Facts& changes) {
+  for (const auto& [key, value] : changes) {
+    if (value.empty()) {
+      facts.erase(key);
+    } else {
+      facts[key] = value;
+    }
+  }
+}
+
+std::optional<std::string> FindClash(const View& view, NodeId node,
+                                     const Facts& terms) {
+  for (const Member& member : view.members) {
+    if (member.id.node == node) continue;
+    for (const auto& [key, value] : terms) {
+      const auto other = member.terms.find(key);
+      if (other != member.terms.end() && other->second != value) {
+        return absl::StrCat(key, " is ", value, " here, but ", other->second,
+                            " on member ", member.address);
+      }
+    }
+  }
+  return std::nullopt;
 }
 
 v1::ViewChange Founding(Lineage lineage, Member founder, bool formed,

@@ -3,6 +3,8 @@
 #define TROUPE_CLUSTER_SRC_CHANGE_H_
 
 #include <algorithm>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "troupe/cluster/view.h"
@@ -18,6 +20,13 @@ View Decode(const v1::ClusterView& view);
 
 // The view that follows `view`. Every node must get the same result.
 View Apply(const View& view, const v1::ViewChange& change);
+
+// Sets `changes` in `facts`, and removes those whose value is empty.
+void Amend(Facts& facts, const Facts& changes);
+
+// Says which of `terms` a member other than `node` states otherwise, if any.
+std::optional<std::string> FindClash(const View& view, NodeId node,
+                                     const Facts& terms);
 
 // A change that starts `lineage` with `founder` alone. It replaces the lineage
 // of `former`, that one's ancestors, and `others`.

@@ -19,6 +19,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "cluster/src/bulletin.h"
+#include "cluster/src/change.h"
 #include "cluster/src/data_dir.h"
 #include "cluster/src/inbox.h"
 #include "cluster/src/membership.h"
@@ -50,6 +51,16 @@ absl::Status Explain(absl::StatusCode code, const ClusterState& state) {
                          state.reason.empty() ? "" : ": ", state.reason));
 }
 
+// What `facts` says under each key of `keys`, with an empty value for nothing.
+Facts Under(const Facts& keys, const Facts& facts) {
+  Facts found;
+  for (const auto& entry : keys) {
+    const auto fact = facts.find(entry.first);
+    found[entry.first] = fact != facts.end() ? fact->second : "";
+  }
+  return found;
+}
+
 class Driver final : public Cluster {
  public:
   Driver(ActorSystem& system, Remote& remote, ClusterOptions options,
@@ -79,6 +90,8 @@ class Driver final : public Cluster {
   }
 
   void Start() override;
+  absl::Status Redeclare(const Facts& facts, const Facts& terms,
+                         Duration timeout) override;
   void Stop() override;
 
   ClusterState state() const override { return bulletin_.state(); }
@@ -130,6 +143,7 @@ class Driver final : public Cluster {
 
   const Logger log_;
   Remote& remote_;
+  Mutex redeclaring_;  // Guards the options' facts and terms after Start().
   ClusterOptions options_;
   std::unique_ptr<DataDir> directory_;  // Null if nothing is stored.
   Durable stored_;
@@ -164,6 +178,47 @@ void Driver::Start() {
       });
   if (!options_.seed_dns.empty()) ResolveSeeds();
   thread_ = std::thread([this] { Run(); });
+}
+
+absl::Status Driver::Redeclare(const Facts& facts, const Facts& terms,
+                               Duration timeout) {
+  TROUPE_CHECK(started_);
+  const Instant deadline = Deadline(timeout);
+  Lock lock(redeclaring_);
+  Facts added_terms;
+  Amend(added_terms, terms);
+  const auto shown = [&](const ClusterState& state) {
+    const Member* self = state.view->Find(state.self);
+    return self != nullptr && Under(facts, self->facts) == facts &&
+           Under(terms, self->terms) == terms;
+  };
+  const auto clash = [&](const ClusterState& state) {
+    return FindClash(*state.view, state.self.node, added_terms);
+  };
+  inbox_->Post([this, facts, terms] { machine_->Redeclare(facts, terms); });
+  const ClusterState state = bulletin_.Await(
+      [&](const ClusterState& now) {
+        return shown(now) || clash(now) || IsFinal(now.phase);
+      },
+      deadline);
+  if (shown(state)) {
+    Amend(options_.facts, facts);
+    Amend(options_.terms, terms);
+    return absl::OkStatus();
+  }
+  inbox_->Post([this, facts = Under(facts, options_.facts),
+                terms = Under(terms, options_.terms)] {
+    machine_->Redeclare(facts, terms);
+  });
+  if (const std::optional<std::string> cause = clash(state)) {
+    return absl::FailedPreconditionError(*cause);
+  }
+  if (IsFinal(state.phase)) {
+    return Explain(absl::StatusCode::kFailedPrecondition, state);
+  }
+  return absl::DeadlineExceededError(absl::StrCat(
+      "no view showed the new facts within ", FormatDuration(timeout), "; ",
+      Explain(absl::StatusCode::kDeadlineExceeded, state).message()));
 }
 
 void Driver::ResolveSeeds() {

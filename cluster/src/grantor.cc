@@ -53,6 +53,7 @@ bool Grantor::OnAsk(const Incoming& incoming) {
   const bool news = restarted || ask.wish() != asker.ask.wish() ||
                     ask.quorate() != asker.ask.quorate() ||
                     !ask.suspects().empty() ||
+                    (ask.wish() == Packet::Ask::STAY && ask.has_profile()) ||
                     Includes(context_.better_voters, packet.node()) ||
                     context_.now - asker.talked_at >= kLate;
   asker.ask = ask;

@@ -79,6 +79,13 @@ void Membership::SetSeeds(const std::vector<std::string>& addresses) {
   Rethink();
 }
 
+void Membership::Redeclare(const Facts& facts, const Facts& terms) {
+  Amend(context_.config.options.facts, facts);
+  Amend(context_.config.options.terms, terms);
+  CompareProfile();
+  Rethink();
+}
+
 void Membership::Leave() {
   if (std::exchange(leaving_, true)) return;
   if (!context_.member) Release();
@@ -270,7 +277,8 @@ Packet::Ask::Wish Membership::Wish() const {
 void Membership::Ask() {
   Packet::Ask ask;
   ask.set_wish(Wish());
-  if (ask.wish() == Packet::Ask::JOIN) {
+  if (ask.wish() == Packet::Ask::JOIN ||
+      (ask.wish() == Packet::Ask::STAY && misstated_)) {
     Encode(Profile(), *ask.mutable_profile());
   }
   links_.ReportBroken(ask);
@@ -337,6 +345,15 @@ void Membership::ReadView() {
   context_.better_voters = BetterVoters(view);
   relied_on_ |=
       context_.voter && (view.members.size() > 1 || view.voters.size() > 1);
+  CompareProfile();
+}
+
+void Membership::CompareProfile() {
+  const ClusterOptions& options = context_.config.options;
+  const Member* stated = context_.view().Find(context_.self());
+  misstated_ = stated != nullptr && (stated->facts != options.facts ||
+                                     stated->terms != options.terms);
+  ask_now_ |= misstated_;
 }
 
 void Membership::OnIncarnationOver() {

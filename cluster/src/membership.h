@@ -34,6 +34,9 @@ class Membership {
   // Events.
   void Receive(const std::string& address, Packet packet, Instant now);
   void SetSeeds(const std::vector<std::string>& addresses);
+  // Sets facts and terms, and removes those whose value is empty. Views show
+  // them as soon as no other member's terms clash.
+  void Redeclare(const Facts& facts, const Facts& terms);
   void Leave();
   // The listeners have handed over all that the incarnation `id` owned.
   void HandedOver(MemberId id);
@@ -73,6 +76,7 @@ class Membership {
   bool CutOff() const;
   void Install(View view);
   void ReadView();
+  void CompareProfile();
   void OnIncarnationOver();
   void Retire();
   void Defect(Lineage to);
@@ -103,6 +107,8 @@ class Membership {
 
   bool effects_taken_ = false;
   bool ask_now_ = false;
+  bool misstated_ =
+      false;  // The view has other facts or terms for this member.
   Instant next_round_ = kLongAgo;
   Instant next_ask_ = kLongAgo;
   Instant next_admission_ = kLongAgo;

@@ -28,6 +28,7 @@ class Planner {
     if (removed_.empty()) PlanBrokenLink();
     if (admit || !IsEmpty()) PlanJoins();
     if (IsEmpty()) PlanVoters();
+    if (IsEmpty()) PlanRestatements();
     PlanEnd();
     PlanPromotion();
     plan_.needed |= !IsEmpty();
@@ -181,6 +182,26 @@ class Planner {
       return;
     }
     for (const Voter& voter : voters) Encode(voter, *plan_.change.add_voters());
+  }
+
+  // A member whose terms clash sees that in a view, and takes them back.
+  void PlanRestatements() {
+    View restated;
+    for (const Member& member : view_.members) {
+      const Asker* asker = Active(member);
+      if (asker == nullptr || asker->view != view_.number ||
+          asker->ask.wish() != Ask::STAY || !asker->ask.has_profile()) {
+        continue;
+      }
+      Member profile = Decode(asker->ask.profile());
+      if (profile.id != member.id ||
+          FindClash(view_, member.id.node, profile.terms) ||
+          FindClash(restated, member.id.node, profile.terms)) {
+        continue;
+      }
+      *plan_.change.add_restate() = asker->ask.profile();
+      restated.members.push_back(std::move(profile));
+    }
   }
 
   // A drop never ends the cluster: the dropped may come back.

@@ -120,6 +120,25 @@ TEST_F(ClusterTest, MembersSeeWhatEachDeclared) {
   EXPECT_EQ(member->facts.at("types"), "account");
 }
 
+TEST_F(ClusterTest, ARunningMemberChangesItsFactsUnlessATermClashes) {
+  ASSERT_TRUE(Form(3));
+  const MemberId id = cluster(1).state().self;
+  const auto seen = [&] { return cluster(2).state().view->Find(id)->facts; };
+  ASSERT_EQ(cluster(0).Redeclare({}, {{"the count", "256"}}, kPatience),
+            absl::OkStatus());
+  EXPECT_THAT(cluster(1)
+                  .Redeclare({{"bad", "1"}}, {{"the count", "64"}}, kPatience)
+                  .ToString(),
+              HasSubstr("the count is 64 here, but 256 on member n:1"));
+  ASSERT_EQ(
+      cluster(1).Redeclare({{"good", "1"}}, {{"the count", "256"}}, kPatience),
+      absl::OkStatus());
+  EXPECT_TRUE(Eventually([&] { return seen() == Facts{{"good", "1"}}; }));
+  ASSERT_EQ(cluster(1).Redeclare({{"good", ""}}, {}, kPatience),
+            absl::OkStatus());
+  EXPECT_TRUE(Eventually([&] { return seen().empty(); }));
+}
+
 TEST_F(ClusterTest, LeavingWaitsForTheHandOver) {
   Create(0).AddListener(&recorder_);
   cluster(0).Start();

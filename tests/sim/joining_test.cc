@@ -26,6 +26,25 @@ bool LeaveTogether(World& world, int first, int end) {
       500ms);
 }
 
+TEST(Redeclaring, OfTwoClashingTermsOnlyOneIsEverShown) {
+  Tell([](World& world) {
+    ASSERT_THAT_WORLD(world.Form(5));
+    const std::vector<MemberId> ids = Ids(world);
+    world.node(3).Redeclare({}, {{"shards", "64"}});
+    world.node(4).Redeclare({}, {{"shards", "256"}});
+    world.node(1).Redeclare({{"types", "cart"}}, {});
+    world.RunFor(2s);
+    EXPECT_EQ(world.view().Find(ids[1])->facts.at("types"), "cart");
+    EXPECT_EQ(world.view().Find(ids[3])->terms.count("shards") +
+                  world.view().Find(ids[4])->terms.count("shards"),
+              1);
+    const uint64_t number = world.view().number;
+    world.RunFor(2s);
+    EXPECT_EQ(world.view().number, number);
+    EXPECT_EQ(Ids(world), ids);
+  });
+}
+
 TEST(Founding, ThreeSeedsAreUpSoonAfterTheirWait) {
   Tell([](World& world) {
     ASSERT_THAT_WORLD(world.Form(3));

@@ -105,6 +105,11 @@ void Node::SetSeeds(const std::vector<std::string>& addresses) {
   Step();
 }
 
+void Node::Redeclare(const Facts& facts, const Facts& terms) {
+  machine_->Redeclare(facts, terms);
+  Step();
+}
+
 void Node::Inject(const std::string& from, const membership::Packet& packet) {
   machine_->Receive(from, packet, Now());
   Step();

@@ -53,6 +53,7 @@ class Node final : public Environment, private ClusterListener {
   absl::Status Order(membership::Packet::Order::Kind kind,
                      const std::vector<std::string>& addresses);
   void SetSeeds(const std::vector<std::string>& addresses);
+  void Redeclare(const Facts& facts, const Facts& terms);
   // Hands the process a packet, as if the network had held it until now.
   void Inject(const std::string& from, const membership::Packet& packet);
   // From 950 to 1050 for a clock within 5% of the true rate.

@@ -43,6 +43,14 @@ class Cluster {
 
   // Begins to join, or to found, and returns at once.
   virtual void Start() = 0;
+  // After Start(). Sets these facts and terms, all in one view, and blocks
+  // until this node has that view. An empty value removes its key. After an
+  // error, such as a term that another member states otherwise, the former
+  // values hold.
+  virtual absl::Status Redeclare(const Facts& /*facts*/, const Facts& /*terms*/,
+                                 Duration /*timeout*/) {
+    return absl::UnimplementedError("this cluster's facts are fixed");
+  }
   // Withdraws the lease and ends the thread. Without Leave(), the others see a
   // crash. No listener is called after it returns.
   virtual void Stop() = 0;

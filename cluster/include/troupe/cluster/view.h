@@ -42,7 +42,7 @@ std::string_view ToString(MemberStatus status);
 
 using Facts = std::map<std::string, std::string, std::less<>>;
 
-// All but `status` is fixed for an incarnation.
+// All but `status`, `facts` and `terms` is fixed for an incarnation.
 struct Member {
   MemberId id;
   std::string address;  // HOST:PORT. No two members of a view share one.
