@@ -24,12 +24,13 @@ if(PROJECT_IS_TOP_LEVEL)
 
   find_program(TROUPE_CCACHE ccache)
   if(TROUPE_CCACHE)
-    # Relative paths let every checkout on a machine share one cache. The last three settings are
+    # Relative paths let every checkout on a machine share one cache. The last two settings are
     # for precompiled headers.
     set(CMAKE_CXX_COMPILER_LAUNCHER
         env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1
-        CCACHE_PCH_EXTSUM=1 CCACHE_SLOPPINESS=pch_defines,time_macros
-        CCACHE_IGNOREOPTIONS=${PROJECT_BINARY_DIR}/CMakeFiles/troupe_precompiled* ${TROUPE_CCACHE})
+        CCACHE_PCH_EXTSUM=1 CCACHE_SLOPPINESS=pch_defines,time_macros ${TROUPE_CCACHE})
+    # CMake's default also names the header's text, by a path that ccache leaves absolute.
+    set(CMAKE_CXX_COMPILE_OPTIONS_USE_PCH -Xclang -include-pch -Xclang <PCH_FILE>)
   endif()
   find_program(TROUPE_MOLD mold)
   if(TROUPE_MOLD)
