@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "google/protobuf/empty.pb.h"
+#include "node/src/gateway/extensions.h"
 #include "troupe/core/outcome.h"
 #include "troupe/v1/gateway.pb.h"
 
@@ -24,7 +25,7 @@ class Gateway {
  public:
   using Empty = google::protobuf::Empty;
   template <class Response>
-  using Done = std::function<void(absl::StatusOr<Response>)>;
+  using Done = Extensions::Done<Response>;
 
   virtual ~Gateway() = default;
 
@@ -38,9 +39,17 @@ class Gateway {
                             Done<v1::ListEntitiesResponse> done) = 0;
   virtual void Leave(const v1::LeaveRequest& request, Done<Empty> done) = 0;
   virtual void Down(const v1::DownRequest& request, Done<Empty> done) = 0;
+  // One of the calls in extensions().
+  virtual void Invoke(const v1::Payload& request, Done<v1::Payload> done);
 
   // OK while the node should be sent traffic; otherwise, why not.
   virtual absl::Status Readiness() const = 0;
+
+  Extensions& extensions() { return extensions_; }
+  const Extensions& extensions() const { return extensions_; }
+
+ private:
+  Extensions extensions_;
 };
 
 }  // namespace troupe::node

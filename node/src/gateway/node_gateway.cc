@@ -27,9 +27,10 @@ constexpr char kStopping[] = "this node is shutting down";
 absl::Status Starting() { return NotDelivered(Code::kUnavailable, kStarting); }
 absl::Status Stopping() { return NotDelivered(Code::kUnavailable, kStopping); }
 
-// The messages of the protocols between nodes are not for outsiders to send.
-bool IsInternal(const std::string& type) {
-  return absl::StartsWith(type, "troupe.v1.") && type != "troupe.v1.ActorRef";
+absl::Status CheckSize(const v1::Payload& payload, size_t max_json) {
+  if (payload.json().size() <= max_json) return {};
+  return absl::ResourceExhaustedError("the JSON is larger than the limit of " +
+                                      FormatSize(max_json));
 }
 
 absl::StatusOr<Message> ReadMessage(const v1::Payload& payload,
@@ -40,17 +41,10 @@ absl::StatusOr<Message> ReadMessage(const v1::Payload& payload,
     std::erase_if(names, IsInternal);
     return Invalid(Unknown("message type", payload.type(), names));
   }
-  if (payload.json().size() > max_json) {
-    return absl::ResourceExhaustedError(
-        "the JSON is larger than the limit of " + FormatSize(max_json));
-  }
+  if (absl::Status fits = CheckSize(payload, max_json); !fits.ok()) return fits;
   Message message = Message::New(*type);
-  if (payload.has_json()) {
-    const absl::Status status = FromJson(payload.json(), *message.proto());
-    if (!status.ok()) return status;
-  } else if (!message.proto()->ParseFromString(payload.binary())) {
-    return Invalid("the bytes are not a valid ", payload.type());
-  }
+  if (absl::Status read = ReadPayload(payload, *message.proto()); !read.ok())
+    return read;
   return message;
 }
 
@@ -64,16 +58,7 @@ absl::StatusOr<v1::Payload> WriteReply(absl::StatusOr<Message> reply,
     return absl::InternalError("the actor answered with " + reply->TypeName() +
                                ", which is not a protobuf message");
   }
-  v1::Payload payload;
-  payload.set_type(proto->GetTypeName());
-  if (as_json) {
-    absl::StatusOr<std::string> json = ToJson(*proto);
-    if (!json.ok()) return json.status();
-    payload.set_json(*std::move(json));
-  } else {
-    payload.set_binary(proto->SerializeAsString());
-  }
-  return payload;
+  return WritePayload(*proto, as_json);
 }
 
 absl::StatusOr<Duration> ReadTimeout(const google::protobuf::Duration& given) {
@@ -113,11 +98,20 @@ void Describe(const Member& member, const ClusterState& state,
 
 }  // namespace
 
+bool IsInternal(const std::string& type) {
+  return absl::StartsWith(type, "troupe.v1.") && type != "troupe.v1.ActorRef";
+}
+
 void NodeGateway::Open(Sharding& sharding) {
   Lock admin_lock(admin_mutex_);
   sharding_ = &sharding;
   Lock lock(mutex_);
   phase_ = Phase::kOpen;
+}
+
+void NodeGateway::BeginDrain() {
+  Lock lock(mutex_);
+  draining_ = true;
 }
 
 void NodeGateway::Close(Duration timeout) {
@@ -128,14 +122,16 @@ void NodeGateway::Close(Duration timeout) {
     while (calls_ > 0 &&
            idle_.wait_until(mutex_, end) == std::cv_status::no_timeout) {
     }
+    while (invoking_ > 0) idle_.wait(mutex_);
   }
   Lock lock(admin_mutex_);
   sharding_ = nullptr;
 }
 
 void NodeGateway::AwaitChanges() {
+  std::list<std::future<void>> changes;  // Awaited outside the lock.
   Lock lock(admin_mutex_);
-  changes_.clear();
+  changes.swap(changes_);
 }
 
 NodeGateway::Phase NodeGateway::phase() const {
@@ -176,8 +172,12 @@ bool NodeGateway::Admit(Done<Response>& done) {
 
 absl::Status NodeGateway::CheckEntityType(const std::string& type) const {
   if (config_.entities.contains(type)) return {};
-  return absl::NotFoundError(
-      Unknown("entity type", type, NamesIn(config_.entities)));
+  // A reload may have added it.
+  Lock lock(admin_mutex_);
+  if (sharding_ == nullptr) return Stopping();
+  const std::vector<std::string> types = sharding_->Types();
+  if (std::ranges::count(types, type) > 0) return {};
+  return absl::NotFoundError(Unknown("entity type", type, types));
 }
 
 absl::StatusOr<AnyRef> NodeGateway::Resolve(const std::string& target) const {
@@ -188,20 +188,22 @@ absl::StatusOr<AnyRef> NodeGateway::Resolve(const std::string& target) const {
   // The rest of the tree is the runtime's own, and not for outsiders.
   const std::optional<std::string> actor = NameUnder(path, "/user/");
   const std::optional<std::string> entity = NameUnder(path, "/entity/");
-  if ((!actor && !entity) ||
-      (actor && absl::StrContains(target + "/", "/../"))) {
-    return Invalid("the target ", Quote(target),
-                   " is not /user/NAME, /entity/TYPE/ID or "
-                   "troupe://CLUSTER@HOST:PORT/user/NAME");
+  const bool mounted = entity || absl::StartsWith(path, "/singleton/") ||
+                       absl::StartsWith(path, "/topic/");
+  if (actor ? absl::StrContains(target + "/", "/../") : !mounted) {
+    return Invalid(
+        "the target ", Quote(target),
+        " is not /user/NAME, /entity/TYPE/ID, /singleton/NAME, /topic/NAME or "
+        "troupe://CLUSTER@HOST:PORT/user/NAME");
   }
   const bool local = path.size() == target.size();
   if (entity && local) {
     if (absl::Status known = CheckEntityType(*entity); !known.ok())
       return known;
   }
-  // In an entity's id, '#' is only a character.
+  // In an entity's id or a topic's name, '#' is only a character.
   absl::StatusOr<AnyRef> ref = node_.system().Resolve(
-      entity ? absl::StrReplaceAll(target, {{"#", "%23"}}) : target);
+      mounted ? absl::StrReplaceAll(target, {{"#", "%23"}}) : target);
   if (!absl::IsNotFound(ref.status()) || !actor || !local) return ref;
   const auto nearest = Nearest(*actor, NamesIn(config_.actors));
   if (!nearest || nearest == actor) return ref;
@@ -210,38 +212,90 @@ absl::StatusOr<AnyRef> NodeGateway::Resolve(const std::string& target) const {
 }
 
 absl::StatusOr<NodeGateway::Parcel> NodeGateway::Unpack(
-    const v1::SendRequest& request) const {
+    const v1::SendRequest& request,
+    const std::optional<TraceContext>& trace) const {
+  const std::string& key = request.idempotency_key();
+  if (key.size() > kMaxIdempotencyKeyBytes) {
+    return NotDelivered(
+        Code::kInvalidArgument,
+        absl::StrCat("the idempotency key has ", key.size(),
+                     " bytes, and the limit is ", kMaxIdempotencyKeyBytes));
+  }
   absl::StatusOr<Message> message =
       ReadMessage(request.message(), config_.gateway.max_body);
   absl::StatusOr<AnyRef> target =
       message.ok() ? Resolve(request.target()) : message.status();
   if (!target.ok()) return WithOutcome(target.status(), Outcome::kNotDelivered);
+  if (trace || !key.empty()) message->set_context({trace, key});
   return Parcel{*std::move(target), *std::move(message)};
 }
 
 void NodeGateway::Ask(const v1::SendRequest& request, Done<v1::Payload> done) {
-  if (!Admit(done)) return;
+  SendMeter::Sending sending = meter_.Begin(SendMeter::kAsk, request);
+  if (const absl::Status refusal = Enter(); !refusal.ok()) {
+    meter_.End(std::move(sending), refusal);
+    return done(refusal);
+  }
   const absl::StatusOr<Duration> timeout = request.has_timeout()
                                                ? ReadTimeout(request.timeout())
                                                : config_.gateway.ask_timeout;
-  if (!timeout.ok()) return done(timeout.status());
-  absl::StatusOr<Parcel> parcel = Unpack(request);
-  if (!parcel.ok()) return done(parcel.status());
+  absl::StatusOr<Parcel> parcel =
+      timeout.ok() ? Unpack(request, sending.trace) : timeout.status();
+  auto finish = [this, sending = std::move(sending), done = std::move(done),
+                 as_json = request.message().has_json()](
+                    absl::StatusOr<Message> reply) mutable {
+    absl::StatusOr<v1::Payload> result = WriteReply(std::move(reply), as_json);
+    meter_.End(std::move(sending), result.status());
+    done(std::move(result));
+    Exit();
+  };
+  if (!parcel.ok()) return finish(parcel.status());
   parcel->target.Ask(std::move(parcel->message), *timeout)
-      .Then([done = std::move(done), as_json = request.message().has_json()](
-                absl::StatusOr<Message> reply) {
-        done(WriteReply(std::move(reply), as_json));
-      });
+      .Then(std::move(finish));
+}
+
+absl::Status NodeGateway::StartTell(
+    const v1::SendRequest& request,
+    const std::optional<TraceContext>& trace) const {
+  absl::StatusOr<Parcel> parcel = Unpack(request, trace);
+  if (!parcel.ok()) return parcel.status();
+  if (parcel->target.TryTell(std::move(parcel->message))) return {};
+  return NotDelivered(Code::kUnavailable,
+                      Quote(request.target()) +
+                          " refused the message; an ask would give the reason");
 }
 
 void NodeGateway::Tell(const v1::SendRequest& request, Done<Empty> done) {
-  if (!Admit(done)) return;
-  absl::StatusOr<Parcel> parcel = Unpack(request);
-  if (!parcel.ok()) return done(parcel.status());
-  if (parcel->target.TryTell(std::move(parcel->message))) return done(Empty());
-  done(NotDelivered(Code::kUnavailable,
-                    Quote(request.target()) +
-                        " refused the message; an ask would give the reason"));
+  SendMeter::Sending sending = meter_.Begin(SendMeter::kTell, request);
+  absl::Status status = Enter();
+  const bool admitted = status.ok();
+  if (admitted) status = StartTell(request, sending.trace);
+  meter_.End(std::move(sending), status);
+  status.ok() ? done(Empty()) : done(status);
+  if (admitted) Exit();
+}
+
+void NodeGateway::Invoke(const v1::Payload& request, Done<v1::Payload> done) {
+  {
+    Lock lock(mutex_);
+    ++invoking_;
+  }
+  if (Admit(done)) InvokeAdmitted(request, std::move(done));
+  Lock lock(mutex_);
+  if (--invoking_ == 0) idle_.notify_all();
+}
+
+void NodeGateway::InvokeAdmitted(const v1::Payload& request,
+                                 Done<v1::Payload> done) {
+  if (absl::Status fits = CheckSize(request, config_.gateway.max_body);
+      !fits.ok())
+    return done(fits);
+  const auto call = extensions().calls().find(request.type());
+  if (call == extensions().calls().end() || !call->second.blocks)
+    return Gateway::Invoke(request, std::move(done));
+  const absl::Status started =
+      RunApart([this, request, done] { Gateway::Invoke(request, done); });
+  if (!started.ok()) done(started);
 }
 
 void NodeGateway::ListMembers(const Empty&,
@@ -322,22 +376,28 @@ void NodeGateway::ListEntities(const v1::ListEntitiesRequest& request,
       });
 }
 
-void NodeGateway::Change(std::function<absl::Status()> change,
-                         Done<Empty> done) {
-  if (!Admit(done)) return;
+absl::Status NodeGateway::RunApart(std::function<void()> work) {
   Lock lock(admin_mutex_);
   changes_.remove_if([](const std::future<void>& earlier) {
     return earlier.wait_for(Duration(0)) == std::future_status::ready;
   });
   if (changes_.size() >= kMostChanges) {
-    return done(absl::ResourceExhaustedError(absl::StrCat(
-        "this node is already working on ", kMostChanges, " leaves or downs")));
+    return absl::ResourceExhaustedError(
+        absl::StrCat("this node is already working on ", kMostChanges,
+                     " slow calls, such as leaves or downs"));
   }
-  changes_.push_back(std::async(
-      std::launch::async, [change = std::move(change), done = std::move(done)] {
-        const absl::Status status = change();
-        status.ok() ? done(Empty()) : done(status);
-      }));
+  changes_.push_back(std::async(std::launch::async, std::move(work)));
+  return {};
+}
+
+void NodeGateway::Change(std::function<absl::Status()> change,
+                         Done<Empty> done) {
+  if (!Admit(done)) return;
+  const absl::Status started = RunApart([change = std::move(change), done] {
+    const absl::Status status = change();
+    status.ok() ? done(Empty()) : done(status);
+  });
+  if (!started.ok()) done(started);
 }
 
 void NodeGateway::Leave(const v1::LeaveRequest& request, Done<Empty> done) {
@@ -366,15 +426,25 @@ void NodeGateway::Down(const v1::DownRequest& request, Done<Empty> done) {
 }
 
 absl::Status NodeGateway::Readiness() const {
-  const Phase now = phase();
-  if (now != Phase::kOpen) {
-    return absl::UnavailableError(now == Phase::kStarting ? kStarting
-                                                          : kStopping);
+  {
+    Lock lock(mutex_);
+    if (phase_ == Phase::kStarting) return absl::UnavailableError(kStarting);
+    if (phase_ == Phase::kClosed || draining_)
+      return absl::UnavailableError(kStopping);
   }
-  if (node_.cluster().ready()) return {};
+  if (node_.cluster().ready()) return extensions().Readiness();
   const std::string notice = Notice(node_.cluster().state());
   return absl::UnavailableError(notice.empty() ? "this node has no lease"
                                                : notice);
+}
+
+void NodeGateway::WriteMetrics(MetricWriter& out) const {
+  meter_.WriteMetrics(out);
+  out.Gauge("troupe_ready", "1 while /readyz succeeds.",
+            Readiness().ok() ? 1 : 0);
+  Lock lock(mutex_);
+  out.Gauge("troupe_gateway_calls_in_flight",
+            "Calls from outside that have not ended.", calls_);
 }
 
 }  // namespace troupe::node

@@ -8,26 +8,34 @@
 #include <string>
 
 #include "node/src/gateway/gateway.h"
+#include "node/src/gateway/send_meter.h"
 #include "troupe/core/mutex.h"
 #include "troupe/node/node.h"
 
 namespace troupe::node {
 
+// Whether a message type belongs to the protocols between nodes, and so is not
+// for outsiders to send or see.
+bool IsInternal(const std::string& type);
+
 // Serves the gateway's calls from a running node.
 class NodeGateway : public Gateway {
  public:
-  // Refuses every call until Open(). Destroy it after the node's actor //
-  // system has stopped, which ends the calls that are left.
+  // Refuses every call until Open(). Destroy it after the node's actor system
+  // has stopped, which ends the calls that are left.
   NodeGateway(const Config& config, Node& node)
       : config_(config), node_(node) {}
 
   // `sharding` is used until Close() returns.
   void Open(Sharding& sharding);
 
+  // Fails Readiness() from now on, and still serves every call.
+  void BeginDrain();
+
   // Refuses new calls, but for ListMembers, and waits for those in flight.
   void Close(Duration timeout);
 
-  // Waits for leaves and downs, which use the cluster. Call it after Close().
+  // Waits for calls that block, which use the cluster. Call it after Close().
   void AwaitChanges();
 
   void Ask(const v1::SendRequest& request, Done<v1::Payload> done) override;
@@ -40,7 +48,11 @@ class NodeGateway : public Gateway {
                     Done<v1::ListEntitiesResponse> done) override;
   void Leave(const v1::LeaveRequest& request, Done<Empty> done) override;
   void Down(const v1::DownRequest& request, Done<Empty> done) override;
+  void Invoke(const v1::Payload& request, Done<v1::Payload> done) override;
   absl::Status Readiness() const override;
+
+  SendMeter& meter() { return meter_; }
+  void WriteMetrics(MetricWriter& out) const;
 
  private:
   enum class Phase { kStarting, kOpen, kClosed };
@@ -58,7 +70,11 @@ class NodeGateway : public Gateway {
   Phase phase() const;
 
   absl::StatusOr<AnyRef> Resolve(const std::string& target) const;
-  absl::StatusOr<Parcel> Unpack(const v1::SendRequest& request) const;
+  absl::StatusOr<Parcel> Unpack(const v1::SendRequest& request,
+                                const std::optional<TraceContext>& trace) const;
+  absl::Status StartTell(const v1::SendRequest& request,
+                         const std::optional<TraceContext>& trace) const;
+  void InvokeAdmitted(const v1::Payload& request, Done<v1::Payload> done);
   absl::Status CheckEntityType(const std::string& type) const;
 
   // Calls `list(Sharding&)` unless Close() has returned.
@@ -66,19 +82,25 @@ class NodeGateway : public Gateway {
   void ListSharded(const std::string& type, Done<Response> done, List list,
                    Convert convert);
 
-  // Runs a change of membership, which blocks, on a thread of its own.
+  // Runs `work` on a thread of its own, unless too many are running.
+  absl::Status RunApart(std::function<void()> work);
+  // The same for a change of membership.
   void Change(std::function<absl::Status()> change, Done<Empty> done);
 
   const Config& config_;
   Node& node_;
+  SendMeter meter_;
 
   mutable Mutex mutex_;
   std::condition_variable_any idle_;
   Phase phase_ ABSL_GUARDED_BY(mutex_) = Phase::kStarting;
   size_t calls_ ABSL_GUARDED_BY(mutex_) = 0;
+  // Threads inside an extension, which may be using sharding.
+  size_t invoking_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool draining_ ABSL_GUARDED_BY(mutex_) = false;
 
   // Never taken while holding `mutex_`.
-  Mutex admin_mutex_;
+  mutable Mutex admin_mutex_;
   Sharding* sharding_ ABSL_GUARDED_BY(admin_mutex_) = nullptr;
 
   std::list<std::future<void>> changes_ ABSL_GUARDED_BY(admin_mutex_);

@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <memory>
+#include <mutex>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "google/protobuf/util/json_util.h"
@@ -24,6 +27,9 @@ using Respond = HttpServer::Respond;
 using pb::util::TimeUtil;
 
 constexpr char kTypeHeader[] = "troupe-type";
+constexpr char kKeyHeader[] = "idempotency-key";
+constexpr char kTraceparentHeader[] = "traceparent";
+constexpr char kTracestateHeader[] = "tracestate";
 
 int HttpStatus(Code code) {
   switch (code) {
@@ -100,6 +106,7 @@ struct Call {
   std::string rest;  // Of the path, after the route's prefix. Still encoded.
   std::map<std::string, std::string> query;
   std::string body;
+  HttpHeaders headers;
   Respond respond;
 };
 
@@ -118,6 +125,28 @@ std::string EncodeTarget(absl::string_view target) {
   return result;
 }
 
+absl::Status ReadContext(Call& call, v1::SendRequest& request) {
+  // A header cannot hold every key.
+  const auto in_query = call.query.find("key");
+  bool keyed = in_query != call.query.end();
+  if (keyed) request.set_idempotency_key(in_query->second);
+  for (auto& [name, value] : call.headers) {
+    if (name == kTraceparentHeader) request.set_traceparent(std::move(value));
+    if (name == kTracestateHeader) request.set_tracestate(std::move(value));
+    if (name != kKeyHeader) continue;
+    if (std::exchange(keyed, true))
+      return Invalid("the idempotency key is given twice");
+    // The header's own draft standard puts the key in quotes.
+    const bool quoted =
+        value.size() >= 2 && value.front() == '"' && value.back() == '"';
+    request.set_idempotency_key(quoted ? value.substr(1, value.size() - 2)
+                                       : value);
+  }
+  if (keyed && request.idempotency_key().empty())
+    return Invalid("the idempotency key is empty");
+  return {};
+}
+
 absl::StatusOr<v1::SendRequest> ReadSend(Call& call) {
   v1::SendRequest request;
   const bool rooted = absl::StartsWith(call.rest, "troupe:") ||
@@ -133,6 +162,7 @@ absl::StatusOr<v1::SendRequest> ReadSend(Call& call) {
     if (!time.ok()) return Invalid("timeout: ", time.status().message());
     *request.mutable_timeout() = TimeUtil::NanosecondsToDuration(time->count());
   }
+  if (absl::Status read = ReadContext(call, request); !read.ok()) return read;
   return request;
 }
 
@@ -159,6 +189,7 @@ void Shards(Call call) {
 void Entities(Call call) {
   v1::ListEntitiesRequest request;
   request.set_type(Decode(call.rest));
+  request.set_prefix(call.query["prefix"]);
   if (call.query.contains("limit")) {
     const int64_t limit = ParseInteger(call.query["limit"]).value_or(0);
     if (limit < 1 || limit > std::numeric_limits<uint32_t>::max()) {
@@ -179,6 +210,44 @@ void FromBody(Call call) {
   (call.gateway.*kMethod)(request, call.Finish());
 }
 
+void InvokeWith(std::string type, std::string json, Call& call) {
+  v1::Payload request;
+  request.set_type(std::move(type));
+  request.set_json(std::move(json));
+  call.gateway.Invoke(request, call.Finish());
+}
+
+void Invoke(Call call) {
+  InvokeWith(Decode(call.rest), std::move(call.body), call);
+}
+
+// Protobuf's JSON takes a number in quotes, but not true or false.
+absl::StatusOr<std::string> QueryAsJson(const pb::Descriptor& type,
+                                        Call& call) {
+  if (!call.rest.empty())
+    call.query[std::string(type.field(0)->name())] = Decode(call.rest);
+  std::vector<std::string> members;
+  for (const auto& [name, value] : call.query) {
+    if (!IsUtf8(value))
+      return Invalid(name, ": ", Quote(value), " is not UTF-8");
+    const bool bare =
+        FindField(type, name)->type() == pb::FieldDescriptor::TYPE_BOOL &&
+        (value == "true" || value == "false");
+    members.push_back(
+        absl::StrCat(JsonString(name), ":", bare ? value : JsonString(value)));
+  }
+  return absl::StrCat("{", absl::StrJoin(members, ","), "}");
+}
+
+void ServeExtension(const Extensions::Call& extension, Call call) {
+  const pb::Descriptor& type = *extension.prototype->GetDescriptor();
+  absl::StatusOr<std::string> json = extension.method == "GET"
+                                         ? QueryAsJson(type, call)
+                                         : std::move(call.body);
+  if (!json.ok()) return call.respond(Failure(json.status()));
+  InvokeWith(std::string(type.full_name()), *std::move(json), call);
+}
+
 void Health(Call call) { call.respond(Json(200, R"({"status":"alive"})")); }
 
 void Ready(Call call) {
@@ -188,35 +257,59 @@ void Ready(Call call) {
 }
 
 struct Route {
-  std::string path;  // A prefix, if it ends in '/'.
+  bool Matches(absl::string_view wanted) const {
+    return path.size() > 1 && path.back() == '/'
+               ? absl::StartsWith(wanted, path)
+               : wanted == path;
+  }
+
+  std::string path;  // A prefix, if it ends in '/' and is not the root.
   std::string method;
   std::vector<std::string> parameters;
-  void (*serve)(Call);
+  std::function<void(Call)> serve;
 };
 
-const std::vector<Route>& Routes() {
-  static const auto* const routes = new std::vector<Route>{
-      {"/v1/ask/", "POST", {"type", "timeout"}, Ask},
-      {"/v1/tell/", "POST", {"type"}, Tell},
+using Routes = std::vector<Route>;
+
+Routes RoutesOf(const Gateway& gateway) {
+  Routes routes = {
+      {"/v1/ask/", "POST", {"type", "timeout", "key"}, Ask},
+      {"/v1/tell/", "POST", {"type", "key"}, Tell},
       {"/v1/members", "GET", {}, Members},
       {"/v1/shards/", "GET", {}, Shards},
-      {"/v1/entities/", "GET", {"limit"}, Entities},
+      {"/v1/entities/", "GET", {"limit", "prefix"}, Entities},
       {"/v1/leave", "POST", {}, FromBody<v1::LeaveRequest, &Gateway::Leave>},
       {"/v1/down", "POST", {}, FromBody<v1::DownRequest, &Gateway::Down>},
+      {"/v1/call/", "POST", {}, Invoke},
       {"/healthz", "GET", {}, Health},
       {"/readyz", "GET", {}, Ready}};
-  return *routes;
+  for (const auto& [type, extension] : gateway.extensions().calls()) {
+    routes.push_back({extension.path, extension.method,
+                      extension.method == "GET"
+                          ? FieldNames(*extension.prototype->GetDescriptor())
+                          : std::vector<std::string>(),
+                      std::bind_front(ServeExtension, std::cref(extension))});
+  }
+  for (const auto& [path, page] : gateway.extensions().pages()) {
+    routes.push_back(
+        {path, "GET", {}, [&page](const Call& call) { call.respond(page()); }});
+  }
+  return routes;
 }
 
-absl::StatusOr<const Route*> FindRoute(absl::string_view path) {
-  for (const Route& route : Routes()) {
-    if (route.path.back() == '/' ? absl::StartsWith(path, route.path)
-                                 : path == route.path) {
-      return &route;
-    }
+// Of those for `path`, the one for `method` if there is one.
+absl::StatusOr<const Route*> FindRoute(const Routes& routes,
+                                       absl::string_view method,
+                                       absl::string_view path) {
+  const Route* found = nullptr;
+  for (const Route& route : routes) {
+    if (!route.Matches(path)) continue;
+    found = &route;
+    if (route.method == method) break;
   }
+  if (found != nullptr) return found;
   std::vector<std::string> paths;
-  for (const Route& route : Routes()) paths.push_back(route.path);
+  for (const Route& route : routes) paths.push_back(route.path);
   const size_t second_slash = path.find('/', sizeof("/v1"));
   if (second_slash != path.npos) path = path.substr(0, second_slash + 1);
   return absl::NotFoundError(Unknown("path", path, paths));
@@ -257,14 +350,16 @@ absl::Status CheckCaller(const HttpHeaders& headers, bool on_loopback) {
                    ", but this node answers only to loopback names"));
 }
 
-void Serve(Gateway& gateway, bool on_loopback, HttpRequest request,
-           Respond respond) {
+void Serve(Gateway& gateway, const Routes& routes, bool on_loopback,
+           HttpRequest request, Respond respond) {
   const std::pair<absl::string_view, absl::string_view> target =
       absl::StrSplit(request.target, absl::MaxSplits('?', 1));
-  const absl::StatusOr<const Route*> found = FindRoute(target.first);
+  if (request.method == "HEAD") request.method = "GET";
+  const absl::StatusOr<const Route*> found =
+      FindRoute(routes, request.method, target.first);
   if (!found.ok()) return respond(Failure(found.status()));
   const Route& route = **found;
-  if ((request.method == "HEAD" ? "GET" : request.method) != route.method) {
+  if (request.method != route.method) {
     HttpResponse refusal = Failure(
         Invalid(route.path, " takes ", route.method, ", not ", request.method),
         405);
@@ -274,8 +369,9 @@ void Serve(Gateway& gateway, bool on_loopback, HttpRequest request,
   Call call{.gateway = gateway,
             .rest = std::string(target.first.substr(route.path.size())),
             .body = std::move(request.body),
+            .headers = std::move(request.headers),
             .respond = std::move(respond)};
-  absl::Status status = CheckCaller(request.headers, on_loopback);
+  absl::Status status = CheckCaller(call.headers, on_loopback);
   if (status.ok()) status = ReadQuery(target.second, route, call);
   if (!status.ok()) return call.respond(Failure(status));
   route.serve(std::move(call));
@@ -299,21 +395,37 @@ HttpRequest SendToHttp(const std::string& prefix,
   if (request.has_timeout()) {
     absl::StrAppend(&url, "&timeout=", TimeUtil::ToString(request.timeout()));
   }
-  return {"POST", url, request.message().json()};
+  HttpHeaders headers = {{kTraceparentHeader, request.traceparent()},
+                         {kTracestateHeader, request.tracestate()}};
+  std::erase_if(headers,
+                [](const auto& header) { return header.second.empty(); });
+  if (!request.idempotency_key().empty()) {
+    absl::StrAppend(&url, "&key=", PercentEncode(request.idempotency_key()));
+  }
+  return {"POST", url, request.message().json(), std::move(headers)};
 }
 
 }  // namespace
 
 void RouteTo(Gateway& gateway, HttpServer::Options& options) {
-  options.handle = [&gateway, on_loopback = IsLoopback(options.address.host)](
+  // Extensions are added until the server starts.
+  struct LateRoutes {
+    std::once_flag made;
+    Routes all;
+  };
+  options.handle = [&gateway, routes = std::make_shared<LateRoutes>(),
+                    on_loopback = IsLoopback(options.address.host)](
                        HttpRequest request, Respond respond) {
-    Serve(gateway, on_loopback, std::move(request), std::move(respond));
+    std::call_once(routes->made, [&] { routes->all = RoutesOf(gateway); });
+    Serve(gateway, routes->all, on_loopback, std::move(request),
+          std::move(respond));
   };
   options.refuse = [](int status, const std::string& cause) {
-    return Failure(absl::Status(status == 400 ? Code::kInvalidArgument
-                                              : Code::kResourceExhausted,
-                                cause),
-                   status);
+    const Code code = status == 400   ? Code::kInvalidArgument
+                      : status == 401 ? Code::kUnauthenticated
+                      : status == 403 ? Code::kPermissionDenied
+                                      : Code::kResourceExhausted;
+    return Failure(absl::Status(code, cause), status);
   };
 }
 
@@ -323,18 +435,29 @@ HttpRequest ToHttp(const std::string& call, const pb::Message& request) {
   if (const auto* send = dynamic_cast<const v1::SendRequest*>(&request)) {
     return SendToHttp(path + "/", *send);
   }
+  if (const auto* payload = dynamic_cast<const v1::Payload*>(&request)) {
+    return {"POST", "/v1/call/" + PercentEncode(payload->type()),
+            payload->json()};
+  }
   if (const auto* list = dynamic_cast<const v1::ListShardsRequest*>(&request)) {
     return {"GET", absl::StrCat(path, "/", PercentEncode(list->type()))};
   }
   if (const auto* list =
           dynamic_cast<const v1::ListEntitiesRequest*>(&request)) {
     return {"GET", absl::StrCat(path, "/", PercentEncode(list->type()),
+                                "?prefix=", PercentEncode(list->prefix()),
                                 list->limit() > 0
-                                    ? absl::StrCat("?limit=", list->limit())
+                                    ? absl::StrCat("&limit=", list->limit())
                                     : "")};
   }
   if (call == "ListMembers") return {"GET", path};
   return {"POST", path, ToJson(request).value_or("")};
+}
+
+bool ParseAnswer(const std::string& json, pb::Message& message) {
+  pb::util::JsonParseOptions options;
+  options.ignore_unknown_fields = true;
+  return pb::util::JsonStringToMessage(json, &message, options).ok();
 }
 
 bool IsFromGateway(const HttpResponse& answer) {
@@ -343,12 +466,6 @@ bool IsFromGateway(const HttpResponse& answer) {
 }
 
 absl::Status FromHttp(const HttpResponse& answer, pb::Message& response) {
-  // A newer node may say more than this program knows.
-  const auto parse = [&](pb::Message& message) {
-    pb::util::JsonParseOptions options;
-    options.ignore_unknown_fields = true;
-    return pb::util::JsonStringToMessage(answer.body, &message, options).ok();
-  };
   if (answer.status / 100 == 2) {
     auto* payload = dynamic_cast<v1::Payload*>(&response);
     if (payload != nullptr && answer.headers.contains(kTypeHeader)) {
@@ -356,8 +473,9 @@ absl::Status FromHttp(const HttpResponse& answer, pb::Message& response) {
       payload->set_json(std::string(absl::StripSuffix(answer.body, "\n")));
       return absl::OkStatus();
     }
-    if (payload == nullptr && parse(response)) return absl::OkStatus();
-  } else if (v1::HttpError failure; parse(failure)) {
+    if (payload == nullptr && ParseAnswer(answer.body, response))
+      return absl::OkStatus();
+  } else if (v1::HttpError failure; ParseAnswer(answer.body, failure)) {
     for (int code = 1; code <= static_cast<int>(Code::kUnauthenticated);
          ++code) {
       if (absl::StatusCodeToString(static_cast<Code>(code)) == failure.code()) {

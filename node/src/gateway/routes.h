@@ -18,6 +18,10 @@ void RouteTo(Gateway& gateway, HttpServer::Options& options);
 HttpRequest ToHttp(const std::string& call,
                    const google::protobuf::Message& request);
 
+// Reads JSON from a node, which may be newer and say more than this program
+// knows.
+bool ParseAnswer(const std::string& json, google::protobuf::Message& message);
+
 // Tells a node's answers from those of other HTTP servers.
 bool IsFromGateway(const HttpResponse& answer);
 

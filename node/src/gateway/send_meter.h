@@ -1,0 +1,54 @@
+#ifndef TROUPE_NODE_SRC_GATEWAY_SEND_METER_H_
+#define TROUPE_NODE_SRC_GATEWAY_SEND_METER_H_
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "absl/status/status.h"
+#include "troupe/core/context.h"
+#include "troupe/core/metrics.h"
+#include "troupe/v1/gateway.pb.h"
+
+namespace troupe::node {
+
+// Counts, times and traces the gateway's asks and tells. Thread-safe.
+class SendMeter {
+ public:
+  enum Verb { kAsk, kTell };
+
+  // One call, from its start to End().
+  struct Sending {
+    Verb verb;
+    Instant start;
+    std::optional<TraceContext> trace;  // For its message.
+    std::unique_ptr<Span> span;
+  };
+
+  // Call it before the first Begin. `sink` gets a span for each sampled call.
+  void SetSpanSink(SpanSink sink) { sink_ = std::move(sink); }
+  // The share of the calls with no traceparent that start a trace.
+  void SetSampleRate(double rate) { sample_rate_ = rate; }
+
+  Sending Begin(Verb verb, const v1::SendRequest& request) const;
+  void End(Sending sending, const absl::Status& status);
+
+  void WriteMetrics(MetricWriter& out) const;
+
+ private:
+  static constexpr int kCodes =
+      static_cast<int>(absl::StatusCode::kUnauthenticated) + 1;
+
+  bool StartsTrace() const;
+
+  SpanSink sink_;
+  std::atomic<double> sample_rate_ = 0;
+  std::array<std::array<std::atomic<uint64_t>, kCodes>, 2> ended_ = {};
+  DurationHistogram ask_time_;
+};
+
+}  // namespace troupe::node
+
+#endif  // TROUPE_NODE_SRC_GATEWAY_SEND_METER_H_
