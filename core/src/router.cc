@@ -51,7 +51,7 @@ Receipt Router::RouteAny(Envelope* envelope) {
   if (!message.type().builtin) return Choose(std::move(message), nullptr);
   if (Routed* routed = message.As<Routed>()) {
     Message inner = std::move(routed->message);
-    inner.set_sender(message.sender());
+    inner.InheritFrom(message);
     return routed->key ? Choose(std::move(inner), &*routed->key)
                        : SendToEach(std::move(inner));
   }

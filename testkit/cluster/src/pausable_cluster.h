@@ -36,6 +36,10 @@ class PausableCluster final : public Cluster {
     real_->OnEnd(std::move(callback));
   }
   void Start() override { real_->Start(); }
+  absl::Status Redeclare(const Facts& facts, const Facts& terms,
+                         Duration timeout) override {
+    return real_->Redeclare(facts, terms, timeout);
+  }
   void Stop() override { real_->Stop(); }
   ClusterState state() const override { return real_->state(); }
   bool ready() const override { return real_->ready(); }

@@ -47,10 +47,8 @@ class Cluster {
   // until this node has that view. An empty value removes its key. After an
   // error, such as a term that another member states otherwise, the former
   // values hold.
-  virtual absl::Status Redeclare(const Facts& /*facts*/, const Facts& /*terms*/,
-                                 Duration /*timeout*/) {
-    return absl::UnimplementedError("this cluster's facts are fixed");
-  }
+  virtual absl::Status Redeclare(const Facts& facts, const Facts& terms,
+                                 Duration timeout) = 0;
   // Withdraws the lease and ends the thread. Without Leave(), the others see a
   // crash. No listener is called after it returns.
   virtual void Stop() = 0;
