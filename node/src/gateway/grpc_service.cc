@@ -58,6 +58,10 @@ class Service : public v1::Gateway::Service {
                     Empty* response) override {
     return Await(*context, &Gateway::Down, *request, *response);
   }
+  grpc::Status Invoke(Context* context, const v1::Payload* request,
+                      v1::Payload* response) override {
+    return Await(*context, &Gateway::Invoke, *request, *response);
+  }
 
  private:
   // Each call holds a thread.
