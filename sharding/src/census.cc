@@ -13,57 +13,48 @@ namespace {
 // Well within the default timeout of the ask that waits for all the answers.
 constexpr Duration kAnswerTimeout = std::chrono::seconds(3);
 
-}  // namespace
-
-absl::Status UnknownType(std::string_view type,
-                         const Directories& directories) {
-  std::string known;
-  for (const auto& [name, directory] : directories) {
-    absl::StrAppend(&known, known.empty() ? "" : ", ", name);
-  }
-  return absl::NotFoundError(
-      absl::StrCat("unknown entity type \"", PercentEncode(type.substr(0, 128)),
-                   "\": this node has ", known.empty() ? "none" : known));
+v1::ShardCensusRequest About(const std::string& type) {
+  v1::ShardCensusRequest request;
+  request.set_type(type);
+  return request;
 }
 
-Census::Census(Directories directories) : directories_(std::move(directories)) {
+}  // namespace
+
+Census::Census(std::shared_ptr<const Catalog> catalog)
+    : catalog_(std::move(catalog)) {
   SetReentrant(true);  // It asks itself, and nodes ask each other.
 }
 
 v1::ShardCensus Census::On(const v1::ShardCensusRequest& request) {
   v1::ShardCensus census;
-  const auto directory = directories_.find(request.type());
-  if (directory == directories_.end()) return census;
+  const auto directory = catalog_->Find(request.type());
+  if (directory == nullptr) return census;
+  const bool one = !request.id().empty();
+  const int first = one ? directory->NumberOf(request.id()) : 0;
+  const int end = one ? first + 1 : directory->shards().size();
   size_t room = request.id_limit();
-  const auto& shards = directory->second->shards();
-  for (size_t id = 0; id < shards.size(); ++id) {
+  for (int id = first; id < end; ++id) {
     std::optional<size_t> count;
     std::vector<std::string> ids;
-    shards[id]->WithResidents([&](Residents& residents) {
+    directory->shards()[id]->WithResidents([&](Residents& residents) {
       count = residents.size();
-      if (room > 0) ids = residents.Ids();
+      if (one && residents.Has(request.id())) ids = {request.id()};
+      if (!one && room > 0) ids = residents.Ids(request.id_prefix(), room);
     });
     if (!count) continue;
     v1::ShardCensus::Shard& shard = *census.add_shards();
     shard.set_id(id);
     shard.set_entities(*count);
-    std::ranges::sort(ids);
-    ids.resize(std::min(ids.size(), room));
     room -= ids.size();
     for (std::string& entity : ids) shard.add_entity_ids(std::move(entity));
   }
   return census;
 }
 
-Task<absl::StatusOr<std::map<int, Census::Found>>> Census::Gather(
-    const std::string& type, const ClusterState& cluster, size_t id_limit) {
-  if (!directories_.contains(type)) co_return UnknownType(type, directories_);
-  v1::ShardCensusRequest request;
-  request.set_type(type);
-  request.set_id_limit(
-      std::min<size_t>(id_limit, std::numeric_limits<uint32_t>::max()));
-
-  std::vector<std::pair<std::string, Future<v1::ShardCensus>>> answers;
+Census::Answers Census::AskAll(const v1::ShardCensusRequest& request,
+                               const ClusterState& cluster) {
+  Answers answers;
   for (const Member& member : cluster.view->members) {
     if (!cluster.IsReachable(member.id)) continue;
     const AnyRef peer = System().FromUri(absl::StrCat(
@@ -71,6 +62,11 @@ Task<absl::StatusOr<std::map<int, Census::Found>>> Census::Gather(
     answers.emplace_back(member.address,
                          peer.Ask<v1::ShardCensus>(request, kAnswerTimeout));
   }
+  return answers;
+}
+
+Task<absl::StatusOr<std::map<int, Census::Found>>> Census::Gather(
+    Answers answers) {
   std::map<int, Found> found;
   for (auto& [node, answer] : answers) {
     absl::StatusOr<v1::ShardCensus> census = co_await answer;
@@ -89,7 +85,10 @@ Task<absl::StatusOr<std::map<int, Census::Found>>> Census::Gather(
 
 Task<absl::StatusOr<std::vector<ShardInfo>>> Census::On(
     const ListShards& query) {
-  const auto found = co_await Gather(query.type, query.cluster, 0);
+  if (const auto known = catalog_->EntityType(query.type); !known.ok()) {
+    co_return known.status();
+  }
+  const auto found = co_await Gather(AskAll(About(query.type), query.cluster));
   if (!found.ok()) co_return found.status();
   std::vector<ShardInfo> shards;
   for (const auto& [id, entry] : *found) {
@@ -100,7 +99,14 @@ Task<absl::StatusOr<std::vector<ShardInfo>>> Census::On(
 
 Task<absl::StatusOr<std::vector<EntityInfo>>> Census::On(
     const ListEntities& query) {
-  const auto found = co_await Gather(query.type, query.cluster, query.limit);
+  if (const auto known = catalog_->EntityType(query.type); !known.ok()) {
+    co_return known.status();
+  }
+  v1::ShardCensusRequest request = About(query.type);
+  request.set_id_limit(
+      std::min<size_t>(query.limit, std::numeric_limits<uint32_t>::max()));
+  request.set_id_prefix(query.id_prefix);
+  const auto found = co_await Gather(AskAll(request, query.cluster));
   if (!found.ok()) co_return found.status();
   std::vector<EntityInfo> entities;
   for (const auto& [id, entry] : *found) {
@@ -110,6 +116,42 @@ Task<absl::StatusOr<std::vector<EntityInfo>>> Census::On(
     }
   }
   co_return entities;
+}
+
+Task<absl::StatusOr<EntityLocation>> Census::On(const Locate& query) {
+  const auto directory = catalog_->EntityType(query.type);
+  if (!directory.ok()) co_return directory.status();
+  if (absl::Status valid = CheckEntityId(query.id); !valid.ok()) {
+    co_return valid;
+  }
+  v1::ShardCensusRequest request = About(query.type);
+  request.set_id(query.id);
+  const auto found = co_await Gather(AskAll(request, query.cluster));
+  if (!found.ok()) co_return found.status();
+  EntityLocation location = {.shard = (*directory)->NumberOf(query.id)};
+  for (const auto& [id, entry] : *found) {
+    location.node = entry.node;
+    location.running = !entry.shard.entity_ids().empty();
+  }
+  co_return location;
+}
+
+Task<absl::StatusOr<std::vector<SingletonInfo>>> Census::On(
+    const ListSingletons& query) {
+  std::map<std::string, Answers> asked;
+  for (const auto& [type, directory] : catalog_->All()) {
+    if (!IsSingleton(type)) continue;
+    asked[std::string(SingletonName(type))] =
+        AskAll(About(type), query.cluster);
+  }
+  std::vector<SingletonInfo> singletons;
+  for (auto& [name, answers] : asked) {
+    const auto found = co_await Gather(std::move(answers));
+    if (!found.ok()) co_return found.status();
+    singletons.push_back(
+        {name, found->empty() ? "" : found->begin()->second.node});
+  }
+  co_return singletons;
 }
 
 }  // namespace troupe::sharding

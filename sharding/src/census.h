@@ -2,21 +2,17 @@
 #define TROUPE_SHARDING_SRC_CENSUS_H_
 
 #include <cstddef>
-#include <functional>
 #include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "sharding/src/directory.h"
+#include "sharding/src/catalog.h"
 #include "troupe/cluster/state.h"
 #include "troupe/core/actor.h"
 #include "troupe/v1/sharding.pb.h"
 
 namespace troupe::sharding {
-
-using Directories =
-    std::map<std::string, std::shared_ptr<const Directory>, std::less<>>;
 
 // /system/sharding: says what this node hosts, and gathers that from all.
 class Census : public Actor {
@@ -31,14 +27,27 @@ class Census : public Actor {
     std::string type;
     ClusterState cluster;
     size_t limit;
+    std::string id_prefix;
   };
-  using Accepts = Messages<v1::ShardCensusRequest, ListShards, ListEntities>;
+  struct Locate {
+    std::string type;
+    ClusterState cluster;
+    std::string id;
+  };
+  struct ListSingletons {
+    ClusterState cluster;
+  };
+  using Accepts = Messages<v1::ShardCensusRequest, ListShards, ListEntities,
+                           Locate, ListSingletons>;
 
-  explicit Census(Directories directories);
+  explicit Census(std::shared_ptr<const Catalog> catalog);
 
   v1::ShardCensus On(const v1::ShardCensusRequest& request);
   Task<absl::StatusOr<std::vector<ShardInfo>>> On(const ListShards& query);
   Task<absl::StatusOr<std::vector<EntityInfo>>> On(const ListEntities& query);
+  Task<absl::StatusOr<EntityLocation>> On(const Locate& query);
+  Task<absl::StatusOr<std::vector<SingletonInfo>>> On(
+      const ListSingletons& query);
 
  private:
   struct Found {
@@ -46,15 +55,14 @@ class Census : public Actor {
     v1::ShardCensus::Shard shard;
   };
 
-  Task<absl::StatusOr<std::map<int, Found>>> Gather(const std::string& type,
-                                                    const ClusterState& cluster,
-                                                    size_t id_limit);
+  using Answers = std::vector<std::pair<std::string, Future<v1::ShardCensus>>>;
 
-  const Directories directories_;
+  Answers AskAll(const v1::ShardCensusRequest& request,
+                 const ClusterState& cluster);
+  static Task<absl::StatusOr<std::map<int, Found>>> Gather(Answers answers);
+
+  const std::shared_ptr<const Catalog> catalog_;
 };
-
-// The error for an entity type that is not among `directories`.
-absl::Status UnknownType(std::string_view type, const Directories& directories);
 
 }  // namespace troupe::sharding
 

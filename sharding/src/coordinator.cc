@@ -5,7 +5,7 @@
 
 namespace troupe::sharding {
 
-Coordinator::Coordinator(std::span<const LocalType> types, const Roster& roster,
+Coordinator::Coordinator(const LocalTypes& types, const Roster& roster,
                          Outbox& outbox)
     : types_(types),
       roster_(roster),
@@ -37,8 +37,11 @@ void Coordinator::OnReport(MemberId from, const v1::RegionReport& report,
   const uint64_t before = ledger_.version;
   region.latest = report;
   region.latest.clear_holdings();
-  if (!region.reported) {
+  if (report.revision() > region.revision) {
+    // It needs the tables of its new types, even if they do not change.
+    if (region.reported && recovered()) region.wanted = ++ledger_.version;
     region.reported = true;
+    region.revision = report.revision();
     region.holdings.assign(report.holdings().begin(), report.holdings().end());
     Plan();
   }
@@ -101,11 +104,10 @@ void Coordinator::Plan() {
   });
   for (const auto& [name, hosts] : declared) {
     const auto local = std::ranges::find(types_, name, &LocalType::name);
-    tables_
-        .try_emplace(name, *hosts.settings,
-                     local == types_.end() ? nullptr : local->options.allocate,
-                     roster_, ledger_)
-        .first->second.Plan(hosts.nodes, *hosts.settings);
+    tables_.try_emplace(name, *hosts.settings, roster_, ledger_)
+        .first->second.Plan(
+            hosts.nodes, *hosts.settings,
+            local == types_.end() ? nullptr : local->options.allocate);
   }
 }
 
@@ -131,9 +133,12 @@ void Coordinator::Update(MemberId member, RegionRecord& region, Instant now) {
   region.sent = ledger_.version;
   update.set_version(ledger_.version);
   update.set_leaving(region.leaving);
+  update.set_revision(region.revision);
+  const uint64_t known = region.latest.applied_revision() == region.revision
+                             ? region.latest.version()
+                             : 0;
   for (const auto& holdings : region.holdings) {
-    tables_.at(holdings.declaration().type())
-        .AddChanges(region.latest.version(), update);
+    tables_.at(holdings.declaration().type()).AddChanges(known, update);
   }
 }
 

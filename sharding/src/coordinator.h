@@ -2,7 +2,6 @@
 #define TROUPE_SHARDING_SRC_COORDINATOR_H_
 
 #include <map>
-#include <span>
 #include <string>
 
 #include "sharding/src/outbox.h"
@@ -21,8 +20,7 @@ namespace troupe::sharding {
 class Coordinator {
  public:
   // `types` gives allocation strategies only. The arguments outlive it.
-  Coordinator(std::span<const LocalType> types, const Roster& roster,
-              Outbox& outbox);
+  Coordinator(const LocalTypes& types, const Roster& roster, Outbox& outbox);
 
   // The roster has changed. Also the first call.
   void OnView(Instant now);
@@ -38,7 +36,7 @@ class Coordinator {
   bool Behind(const RegionRecord& region) const;
   void Update(MemberId member, RegionRecord& region, Instant now);
 
-  const std::span<const LocalType> types_;
+  const LocalTypes& types_;
   const Roster& roster_;
   Outbox& outbox_;
   const uint64_t epoch_;

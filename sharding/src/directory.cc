@@ -52,6 +52,12 @@ class InvalidRecipient final : public Recipient {
 
 }  // namespace
 
+AnyRef Unreachable(std::shared_ptr<ActorSystem> system, std::string path,
+                   absl::Status error) {
+  return AnyRef(MakeRef<InvalidRecipient>(std::move(system), std::move(path),
+                                          std::move(error)));
+}
+
 Directory::Directory(std::shared_ptr<TypeContext> context)
     : system_(context->system),
       type_(context->type.name),
@@ -67,9 +73,10 @@ Directory::Directory(std::shared_ptr<ActorSystem> system, std::string type,
       type_(std::move(type)),
       error_(std::move(error)) {}
 
-Shard& Directory::ShardOf(std::string_view id) const {
+int Directory::NumberOf(std::string_view id) const {
+  if (shards_.size() == 1) return 0;
   const uint64_t number = shard_of_ ? shard_of_(id) : HashEntityId(id);
-  return *shards_[number % shards_.size()];
+  return number % shards_.size();
 }
 
 AnyRef Directory::Get(std::string_view id) const {
@@ -83,11 +90,10 @@ AnyRef Directory::Get(std::string_view id) const {
 AnyRef Directory::Invalid(std::string_view id,
                           const absl::Status& error) const {
   constexpr size_t kShownBytes = 64;
-  return AnyRef(MakeRef<InvalidRecipient>(
-      system_,
-      std::string(kEntityPathPrefix) + PercentEncode(type_) + "/" +
-          PercentEncode(id.substr(0, kShownBytes)),
-      error));
+  return Unreachable(system_,
+                     std::string(kEntityPathPrefix) + PercentEncode(type_) +
+                         "/" + PercentEncode(id.substr(0, kShownBytes)),
+                     error);
 }
 
 Receipt Directory::Receive(std::string_view key, Message message) const {

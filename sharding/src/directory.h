@@ -22,6 +22,9 @@ class Directory {
 
   AnyRef Get(std::string_view id) const;
 
+  // The number of the entity's shard.
+  int NumberOf(std::string_view id) const;
+
   // Takes a message from another node.
   Receipt Receive(std::string_view key, Message message) const;
 
@@ -29,7 +32,7 @@ class Directory {
   TypeContext& context() const { return shards_[0]->context(); }
 
  private:
-  Shard& ShardOf(std::string_view id) const;
+  Shard& ShardOf(std::string_view id) const { return *shards_[NumberOf(id)]; }
   AnyRef Invalid(std::string_view id, const absl::Status& error) const;
 
   const std::shared_ptr<ActorSystem> system_;
@@ -38,6 +41,10 @@ class Directory {
   const ShardFunction shard_of_;
   std::vector<RefPtr<Shard>> shards_;
 };
+
+// A reference whose messages become dead letters that give `error`.
+AnyRef Unreachable(std::shared_ptr<ActorSystem> system, std::string path,
+                   absl::Status error);
 
 }  // namespace troupe::sharding
 

@@ -55,12 +55,8 @@ std::optional<std::vector<Inbox::Event>> Inbox::Take(Duration timeout) {
   return std::exchange(events_, {});
 }
 
-Driver::Driver(Remote& remote, std::shared_ptr<Inbox> inbox,
-               std::vector<EntityHost*> hosts)
-    : remote_(remote),
-      inbox_(std::move(inbox)),
-      hosts_(std::move(hosts)),
-      thread_([this] { Run(); }) {
+Driver::Driver(Remote& remote, std::shared_ptr<Inbox> inbox)
+    : remote_(remote), inbox_(std::move(inbox)), thread_([this] { Run(); }) {
   remote_.ServeControl(
       kService, [inbox = inbox_](const std::string&, std::string_view bytes) {
         v1::ShardingPacket packet;
@@ -84,9 +80,24 @@ Driver::~Driver() {
   thread_.join();
 }
 
+void Driver::Declare(EntityHost& host, EntityType type, AnyRef root) {
+  inbox_->Post([this, &host, type = std::move(type),
+                root = std::move(root)](ShardProtocol& protocol) {
+    if (std::ranges::find(hosts_, &host) == hosts_.end()) {
+      hosts_.push_back(&host);
+      host.SetLease(hosts_lease_);
+    } else {
+      host.Redefine(type);
+    }
+    if (!type.options.proxy_only) host.MakeFolder(root);
+    protocol.Declare({type.name, type.options, &host});
+  });
+}
+
 void Driver::OnView(const std::shared_ptr<const View>& view, MemberId self) {
   if (lease_ == nullptr) lease_ = std::make_shared<Gate>();
   inbox_->Post([this, view, self, lease = lease_](ShardProtocol& protocol) {
+    hosts_lease_ = lease;
     for (EntityHost* host : hosts_) host->SetLease(lease);
     protocol.OnView(view, self, BootTime());
   });
@@ -116,13 +127,7 @@ void Driver::OnDropped() {
 }
 
 void Driver::Run() {
-  std::vector<LocalType> types;
-  for (EntityHost* host : hosts_) {
-    const EntityType& type = host->directory()->context().type;
-    types.push_back({type.name, type.options, host});
-  }
   ShardProtocol protocol(
-      std::move(types),
       std::min(kMaxPieceBytes, remote_.options().max_message_bytes / 2));
 
   Duration sleep = Duration::zero();
@@ -134,7 +139,7 @@ void Driver::Run() {
       std::exchange(on_handed_off_, nullptr)();
     }
     sleep = protocol.Idle() ? kForever : ShardProtocol::kTickInterval;
-    for (EntityHost* host : hosts_) sleep = std::min(sleep, host->Passivate());
+    for (EntityHost* host : hosts_) sleep = std::min(sleep, host->Sweep());
   }
 }
 

@@ -44,10 +44,14 @@ class Inbox {
 // while nothing moves.
 class Driver final : public ClusterListener {
  public:
-  // `remote` and the hosts outlive it.
-  Driver(Remote& remote, std::shared_ptr<Inbox> inbox,
-         std::vector<EntityHost*> hosts);
+  // `remote` outlives it.
+  Driver(Remote& remote, std::shared_ptr<Inbox> inbox);
   ~Driver() override;
+
+  // Runs `type` on `host`, which outlives the driver, under the actor `root`.
+  // It may be called again for a singleton that has only routed so far.
+  // Thread-safe.
+  void Declare(EntityHost& host, EntityType type, AnyRef root);
 
   void OnView(const std::shared_ptr<const View>& view, MemberId self) override;
   void OnLease(Instant until) override;
@@ -61,12 +65,13 @@ class Driver final : public ClusterListener {
 
   Remote& remote_;
   const std::shared_ptr<Inbox> inbox_;
-  const std::vector<EntityHost*> hosts_;
 
   // The membership thread's. Each incarnation has its own, so that no entity of
   // an old one can run under a new lease.
   std::shared_ptr<Gate> lease_;
   // The sharding thread's.
+  std::vector<EntityHost*> hosts_;
+  std::shared_ptr<Gate> hosts_lease_;
   std::function<void()> on_handed_off_;
 
   std::thread thread_;

@@ -21,22 +21,22 @@ class FolderHost final : public Host {
                  absl::FunctionRef<std::vector<Message>()>) override {}
 };
 
+// It fails only if the system is shutting down, and then so do the entities.
+AnyRef SpawnFolder(const AnyRef& parent, std::string_view name) {
+  return MakeRef<FolderHost>()
+      ->Spawn(parent, FolderProps(), name)
+      .value_or(parent);
+}
+
 }  // namespace
 
 Props FolderProps() { return Props::Of<Folder>(); }
 
-absl::StatusOr<AnyRef> SpawnFolder(const AnyRef& parent,
-                                   std::string_view name) {
-  return MakeRef<FolderHost>()->Spawn(parent, FolderProps(), name);
-}
-
-EntityHost::EntityHost(std::shared_ptr<TypeContext> context, Remote& remote,
-                       AnyRef folder)
+EntityHost::EntityHost(std::shared_ptr<TypeContext> context, Remote& remote)
     : context_(*context),
       directory_(std::make_shared<Directory>(std::move(context))),
       remote_(remote),
       service_("entity/" + context_.type.name),
-      folder_(std::move(folder)),
       shard_folders_(directory_->shards().size()) {
   context_.directory = directory_;
   remote_.Serve(service_,
@@ -49,6 +49,10 @@ EntityHost::EntityHost(std::shared_ptr<TypeContext> context, Remote& remote,
 EntityHost::~EntityHost() {
   remote_.Serve(service_, nullptr);
   for (const RefPtr<Shard>& shard : directory_->shards()) shard->Shutdown();
+}
+
+void EntityHost::MakeFolder(const AnyRef& root) {
+  folder_ = SpawnFolder(root, context_.type.name);
 }
 
 void EntityHost::OpenRemote(int shard, const Member& owner, uint64_t view) {
@@ -68,11 +72,8 @@ void EntityHost::Start(int shard, std::string parcel, uint64_t view) {
                    std::move(*entity.mutable_state()));
   }
 
-  // It fails only if the system is shutting down, and then so do the entities.
   AnyRef& folder = shard_folders_[shard];
-  if (!folder) {
-    folder = SpawnFolder(folder_, std::to_string(shard)).value_or(folder_);
-  }
+  if (!folder) folder = SpawnFolder(folder_, std::to_string(shard));
   at(shard).Start(
       MakeRef<Residents>(directory_->shards()[shard], folder, lease_),
       std::move(states), view);
@@ -101,17 +102,31 @@ void EntityHost::ReportLostState(int shard, const std::string& cause) const {
           " moves without its in-memory state: " + cause);
 }
 
+Duration EntityHost::Sweep() { return std::min(ExpireAsks(), Passivate()); }
+
+Duration EntityHost::ExpireAsks() {
+  const Instant now = context_.system->Now();
+  if (now >= context_.next_expiry.load()) {
+    context_.next_expiry = Instant::max();
+    for (const RefPtr<Shard>& shard : directory_->shards()) {
+      shard->ExpireAsks(now);
+    }
+  }
+  const Instant next = context_.next_expiry;
+  return next == Instant::max() ? kForever : next - now;
+}
+
 Duration EntityHost::Passivate() {
   const EntityOptions& options = context_.type.options;
   if (options.max_entities != 0 && context_.live > options.max_entities) {
     PassivateExcess();
   }
-  if (options.passivate_after == kForever) return kForever;
+  const Duration idle = context_.passivate_after();
+  if (idle == kForever) return kForever;
   const Instant now = context_.system->Now();
   if (now >= next_sweep_) {
-    PassivateBefore(now - options.passivate_after);
-    next_sweep_ =
-        now + std::max(options.passivate_after / 4, kMinSweepInterval);
+    PassivateBefore(now - idle);
+    next_sweep_ = now + std::max(idle / 4, kMinSweepInterval);
   }
   return next_sweep_ - now;
 }

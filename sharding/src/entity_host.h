@@ -14,29 +14,32 @@ class Remote;
 
 namespace troupe::sharding {
 
-// Starts an actor that only gives its children a path and a supervisor.
-absl::StatusOr<AnyRef> SpawnFolder(const AnyRef& parent, std::string_view name);
+// An actor that only gives its children a path and a supervisor.
 Props FolderProps();
 
 // Carries out a region's commands for one entity type, and passivates its
 // entities. Only the sharding thread uses it, but for directory().
 class EntityHost final : public ShardHost {
  public:
-  // Shards run as children of `folder`.
-  EntityHost(std::shared_ptr<TypeContext> context, Remote& remote,
-             AnyRef folder);
+  EntityHost(std::shared_ptr<TypeContext> context, Remote& remote);
   ~EntityHost();
 
   const std::shared_ptr<const Directory>& directory() const {
     return directory_;
   }
 
+  // Call it before any shard starts: they run under a child of `root`.
+  void MakeFolder(const AnyRef& root);
+
   // Shards that start from now on run behind this.
   void SetLease(std::shared_ptr<Gate> lease) { lease_ = std::move(lease); }
 
-  // Stops the entities that are idle or too many, and returns how soon it
-  // should be called again.
-  Duration Passivate();
+  // Gives a singleton that has only routed so far its true definition.
+  void Redefine(const EntityType& type) { at(0).Redefine(type); }
+
+  // Stops the entities that are idle or too many, and fails buffered asks that
+  // are about to time out. Returns how soon it should be called again.
+  Duration Sweep();
 
   void OpenRemote(int shard, const Member& owner, uint64_t view) override;
   void OpenLocal(int shard) override { at(shard).OpenLocal(); }
@@ -54,6 +57,8 @@ class EntityHost final : public ShardHost {
  private:
   Shard& at(int shard) const { return *directory_->shards()[shard]; }
   void ReportLostState(int shard, const std::string& cause) const;
+  Duration ExpireAsks();
+  Duration Passivate();
   void PassivateBefore(Instant limit);
   void PassivateExcess();
 
@@ -61,7 +66,7 @@ class EntityHost final : public ShardHost {
   const std::shared_ptr<const Directory> directory_;
   Remote& remote_;
   const std::string service_;
-  const AnyRef folder_;
+  AnyRef folder_;
   std::vector<AnyRef> shard_folders_;  // Each made at its first use.
   std::shared_ptr<Gate> lease_;
   Instant next_sweep_ = Instant::min();

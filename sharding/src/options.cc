@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "sharding/src/singleton.h"
 
 namespace troupe {
 namespace {
@@ -18,6 +19,14 @@ bool IsTypeName(std::string_view name) {
          std::ranges::all_of(name, [](char c) {
            return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.';
          });
+}
+
+std::string NameRule(std::string_view name) {
+  return absl::StrCat(
+      "\"",
+      absl::Utf8SafeCEscape(std::string(name.substr(0, kMaxTypeNameBytes))),
+      "\" must be 1 to ", kMaxTypeNameBytes,
+      " letters, digits, '-', '_' or '.', and not start with '.'");
 }
 
 // Refuses overlong forms, surrogates and values past U+10FFFF.
@@ -50,8 +59,17 @@ std::string FindFault(const EntityOptions& options) {
     return absl::StrCat("shards must be from 1 to ", kMaxShards, ", not ",
                         options.shards);
   }
-  if (options.passivate_after <= Duration::zero()) {
+  const std::optional<Duration> idle = options.passivate_after;
+  if (idle && *idle <= Duration::zero()) {
     return "passivate_after must be positive";
+  }
+  if (options.remember_entities &&
+      (idle.value_or(kForever) != kForever || options.max_entities != 0)) {
+    return "remember_entities keeps entities running, so it cannot go with "
+           "passivate_after or max_entities";
+  }
+  if (!options.stored_as.empty() && !IsTypeName(options.stored_as)) {
+    return "stored_as " + NameRule(options.stored_as);
   }
   if (options.buffer_limit < 1) return "buffer_limit must be at least 1";
   if (options.rebalance_threshold < 1) {
@@ -61,21 +79,28 @@ std::string FindFault(const EntityOptions& options) {
   return "";
 }
 
-}  // namespace
-
-absl::Status CheckEntityType(std::string_view name,
-                             const EntityOptions& options) {
+absl::Status Check(const char* kind, std::string_view name,
+                   const EntityOptions& options) {
   if (!IsTypeName(name)) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "entity type name \"",
-        absl::Utf8SafeCEscape(std::string(name.substr(0, kMaxTypeNameBytes))),
-        "\" must be 1 to ", kMaxTypeNameBytes,
-        " letters, digits, '-', '_' or '.', and not start with '.'"));
+    return absl::InvalidArgumentError(
+        absl::StrCat(kind, " name ", NameRule(name)));
   }
   const std::string fault = FindFault(options);
   if (fault.empty()) return absl::OkStatus();
   return absl::InvalidArgumentError(
-      absl::StrCat("entity type ", std::string(name), ": ", fault));
+      absl::StrCat(kind, " ", std::string(name), ": ", fault));
+}
+
+}  // namespace
+
+absl::Status CheckEntityType(std::string_view name,
+                             const EntityOptions& options) {
+  return Check("entity type", name, options);
+}
+
+absl::Status CheckSingleton(std::string_view name,
+                            const SingletonOptions& options) {
+  return Check("singleton", name, sharding::ToEntityOptions(options));
 }
 
 absl::Status CheckEntityId(std::string_view id) {

@@ -4,11 +4,18 @@
 
 namespace troupe::sharding {
 
-Region::Region(std::span<const LocalType> types, const Roster& roster,
-               Outbox& outbox, size_t piece_bytes)
-    : context_{roster, outbox, piece_bytes} {
-  types_.reserve(types.size());
-  for (const LocalType& type : types) types_.emplace_back(type, context_);
+Region::Region(const LocalTypes& types, const Roster& roster, Outbox& outbox,
+               size_t piece_bytes)
+    : declared_(types), context_{roster, outbox, piece_bytes} {
+  OnTypes();
+}
+
+void Region::OnTypes() {
+  while (types_.size() < declared_.size()) {
+    types_.emplace_back(declared_[types_.size()], context_);
+  }
+  ++revision_;
+  redeclare_at_ = Instant::min();
 }
 
 void Region::OnView(bool removal) {
@@ -60,11 +67,13 @@ void Region::OnUpdate(MemberId from, const v1::ShardUpdate& update) {
     coordinator_ = from;
     epoch_ = update.epoch();
     version_ = 0;
+    applied_ = 0;
   }
   report_due_ = true;
   if (update.version() <= version_) return;
 
   version_ = update.version();
+  applied_ = update.revision();
   for (const v1::ShardUpdate::Table& table : update.tables()) {
     if (RegionType* type = Find(table.type())) {
       type->Apply(table, update.view());
@@ -83,7 +92,8 @@ void Region::Advance(Instant now) {
     Depart();
     context_.markers.Send(now);
   }
-  if (std::exchange(report_due_, false)) Report();
+  report_due_ |= Redeclaring() && now >= redeclare_at_;
+  if (std::exchange(report_due_, false)) Report(now);
 }
 
 void Region::Depart() {
@@ -98,20 +108,20 @@ void Region::Depart() {
   }
 }
 
-void Region::Report() {
+void Region::Report(Instant now) {
   const Member* coordinator = context_.roster.Find(coordinator_);
   if (coordinator == nullptr) return;
   v1::RegionReport& report = *context_.outbox.To(*coordinator).mutable_report();
   report.set_epoch(epoch_);
   report.set_sequence(++sequence_);
   report.set_version(version_);
+  report.set_revision(revision_);
+  report.set_applied_revision(applied_);
   for (const RegionType& type : types_) {
-    if (version_ == 0) {
-      type.AddHoldings(report);
-    } else {
-      type.AddPending(report);
-    }
+    if (applied_ != revision_) type.AddHoldings(report);
+    if (version_ != 0) type.AddPending(report);
   }
+  redeclare_at_ = now + kRetryAfter;
 }
 
 void Region::Abandon() {
@@ -119,7 +129,8 @@ void Region::Abandon() {
 }
 
 bool Region::Idle() const {
-  return context_.markers.empty() && (!context_.leaving || handed_off()) &&
+  return context_.markers.empty() && !Redeclaring() &&
+         (!context_.leaving || handed_off()) &&
          std::ranges::all_of(types_, &RegionType::Idle);
 }
 

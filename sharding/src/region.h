@@ -1,8 +1,8 @@
 #ifndef TROUPE_SHARDING_SRC_REGION_H_
 #define TROUPE_SHARDING_SRC_REGION_H_
 
+#include <deque>
 #include <optional>
-#include <span>
 #include <utility>
 #include <vector>
 
@@ -15,9 +15,11 @@ namespace troupe::sharding {
 class Region {
  public:
   // The arguments outlive it.
-  Region(std::span<const LocalType> types, const Roster& roster, Outbox& outbox,
+  Region(const LocalTypes& types, const Roster& roster, Outbox& outbox,
          size_t piece_bytes);
 
+  // A type has been added or changed.
+  void OnTypes();
   // The roster has changed.
   void OnView(bool removal);
   void OnUnreachable(std::vector<MemberId> members);
@@ -39,10 +41,16 @@ class Region {
   RegionType* Find(const std::string& name);
   void Reroute();
   void Depart();
-  void Report();
+  // Whether the coordinator has yet to answer a change of types.
+  bool Redeclaring() const { return version_ != 0 && applied_ != revision_; }
+  void Report(Instant now);
 
+  const LocalTypes& declared_;
   RegionContext context_;
-  std::vector<RegionType> types_;
+  std::deque<RegionType> types_;
+  uint64_t revision_ = 0;  // Of `declared_`.
+  uint64_t applied_ = 0;   // The revision that the last update answered.
+  Instant redeclare_at_ = Instant::min();
 
   MemberId coordinator_;
   uint64_t epoch_ = 0;

@@ -4,6 +4,8 @@
 #include <optional>
 #include <utility>
 
+#include "sharding/src/singleton.h"
+
 namespace troupe::sharding {
 namespace {
 
@@ -183,6 +185,7 @@ void RegionType::AddHoldings(v1::RegionReport& report) const {
                         (options.role.empty() || self.HasRole(options.role)));
   declaration.set_rebalance_threshold(options.rebalance_threshold);
   declaration.set_max_moves(options.max_moves);
+  declaration.set_singleton(IsSingleton(name()));
 
   holdings.mutable_serving()->Add(serving_.begin(), serving_.end());
   holdings.mutable_unsettled()->Add(draining_.begin(), draining_.end());

@@ -1,5 +1,6 @@
 #include "sharding/src/residents.h"
 
+#include <algorithm>
 #include <exception>
 #include <optional>
 #include <utility>
@@ -40,8 +41,7 @@ Residents::Residents(RefPtr<Shard> shard, AnyRef parent,
     : Host(std::move(lease)),
       shard_(std::move(shard)),
       context_(shard_->context()),
-      parent_(std::move(parent)),
-      passivates_(context_.passivates()) {}
+      parent_(std::move(parent)) {}
 
 Residents::~Residents() = default;
 
@@ -60,7 +60,7 @@ Receipt Residents::Deliver(std::string_view id, Message message) {
     return context_.Refuse(id, std::move(message), DeadLetterReason::kStopped,
                            std::string(started.status().message()));
   }
-  if (passivates_) slot->last_use = context_.system->Now();
+  if (context_.passivates()) slot->last_use = context_.system->Now();
   const Receipt receipt = slot->actor.Deliver(std::move(message));
   if (draining_) {
     AskToStop(*slot);
@@ -76,7 +76,7 @@ absl::StatusOr<Residents::Slot*> Residents::Start(std::string_view id) {
   if (!actor.ok()) return std::move(actor).status();
   auto& [key, slot] = *slots_.try_emplace(std::string(id)).first;
   slot.actor = *std::move(actor);
-  if (passivates_) slot.last_use = context_.system->Now();
+  slot.last_use = context_.system->Now();
 
   if (const auto saved = saved_.find(key); saved != saved_.end()) {
     Visit(slot.actor, [state = std::move(saved->second)](Actor& actor) {
@@ -107,6 +107,10 @@ void Residents::StartSaved() {
     if (!slots_.contains(id)) Start(id).IgnoreError();
   }
   saved_.rehash(0);
+  if (context_.singleton) {
+    const std::string_view name = SingletonName(context_.type.name);
+    if (!Has(name)) Start(name).IgnoreError();
+  }
 }
 
 void Residents::Drain() {
@@ -136,14 +140,25 @@ void Residents::AddLastUses(std::vector<Instant>& times) const {
 
 void Residents::Passivate(Instant limit) {
   for (auto& [id, slot] : slots_) {
-    if (slot.request == 0 && slot.last_use < limit) AskToStop(slot);
+    if (slot.request != 0 || slot.last_use >= limit) continue;
+    context_.Count(Event::kPassivated);
+    AskToStop(slot);
   }
 }
 
-std::vector<std::string> Residents::Ids() const {
-  std::vector<std::string> ids;
-  for (const auto& [id, slot] : slots_) ids.push_back(id);
-  return ids;
+bool Residents::Has(std::string_view id) const {
+  return slots_.contains(absl::string_view(id.data(), id.size()));
+}
+
+std::vector<std::string> Residents::Ids(std::string_view prefix,
+                                        size_t limit) const {
+  std::vector<std::string_view> ids;
+  for (const auto& [id, slot] : slots_) {
+    if (id.starts_with(prefix)) ids.push_back(id);
+  }
+  const auto end = ids.begin() + std::min(limit, ids.size());
+  std::partial_sort(ids.begin(), end, ids.end());
+  return {ids.begin(), end};
 }
 
 void Residents::AskToStop(Slot& slot) {

@@ -52,7 +52,9 @@ class Residents final : public Host {
   void AddLastUses(std::vector<Instant>& times) const;
   // Stops those whose last message came before `limit`, unless another comes.
   void Passivate(Instant limit);
-  std::vector<std::string> Ids() const;
+  bool Has(std::string_view id) const;
+  // The first `limit` ids that start with `prefix`, in order.
+  std::vector<std::string> Ids(std::string_view prefix, size_t limit) const;
 
   void OnStopped(const AnyRef& actor,
                  absl::FunctionRef<std::vector<Message>()> take_mail) override;
@@ -84,7 +86,6 @@ class Residents final : public Host {
   const RefPtr<Shard> shard_;
   TypeContext& context_;
   const AnyRef parent_;
-  const bool passivates_;
 
   Slots slots_;
   SavedStates saved_;  // Of entities that have stopped, or are about to.

@@ -1,5 +1,6 @@
 #include "sharding/src/shard.h"
 
+#include <algorithm>
 #include <charconv>
 #include <utility>
 
@@ -13,6 +14,19 @@ constexpr char kViewMark = '~';
 constexpr size_t kMostViewDigits = 10;
 // A full buffer slows its senders as much as a queue this many times too long.
 constexpr size_t kLoadWhenFull = 32;
+
+// When to give up an ask that is buffered now: a little before its asker does,
+// and on a grid, so that one pass over a buffer takes many.
+Instant ExpiryOf(const Message& message, const ActorSystem& system) {
+  constexpr Duration kLongestGrid = std::chrono::milliseconds(50);
+  if (!message.is_ask()) return Instant::max();
+  const Duration timeout =
+      static_cast<const Asker*>(message.sender().recipient())->timeout();
+  if (timeout > std::chrono::hours(24)) return Instant::max();
+  const Duration grid = std::clamp(timeout / 10, Duration(1), kLongestGrid);
+  const Instant latest = system.Now() + timeout - grid;
+  return latest - latest.time_since_epoch() % grid;
+}
 
 }  // namespace
 
@@ -94,8 +108,36 @@ Receipt Shard::Hold(std::string_view id, Message message) {
         absl::StrCat("its shard is moving or has no home, and ", ahead,
                      " messages already wait on this node"));
   }
-  buffer_.push_back({std::string(id), std::move(message)});
+  const Instant expiry = ExpiryOf(message, *context_->system);
+  if (expiry < next_expiry_) context_->ExpireBy(next_expiry_ = expiry);
+  buffer_.push_back({std::string(id), std::move(message), expiry});
   return Receipt::Congested(ahead * kLoadWhenFull / limit);
+}
+
+void Shard::ExpireAsks(Instant now) {
+  const Guard guard(*this);
+  if (now >= next_expiry_) {
+    next_expiry_ = Instant::max();
+    for (auto& [id, message, expiry] : buffer_) {
+      if (expiry > now) {
+        next_expiry_ = std::min(next_expiry_, expiry);
+      } else {
+        context_->Refuse(id, std::move(message), DeadLetterReason::kUnreachable,
+                         "its shard had no home within reach for as long as "
+                         "the ask could wait");
+      }
+    }
+    context_->buffered -= std::erase_if(
+        buffer_, [](const Waiting& waiting) { return !waiting.message; });
+  }
+  context_->ExpireBy(next_expiry_);
+}
+
+void Shard::Redefine(const EntityType& type) {
+  const Guard guard(*this);
+  context_->type.props = type.props;
+  context_->type.options.buffer_limit = type.options.buffer_limit;
+  context_->type.options.stored_as = type.options.stored_as;
 }
 
 void Shard::Requeue(const std::string& id, std::vector<Message> mail) {
@@ -108,13 +150,14 @@ void Shard::Open(Route route) {
   route_.store(route, std::memory_order_relaxed);
   for (std::vector<Waiting>* queue : {&requeued_, &buffer_}) {
     context_->buffered.fetch_sub(queue->size(), std::memory_order_relaxed);
-    for (auto& [id, message] : std::exchange(*queue, {})) {
+    for (auto& [id, message, expiry] : std::exchange(*queue, {})) {
       // It was accepted, so the burst must not overflow the connection.
       if (route == Route::kRemote) message.MarkEssential();
       Pass(id, std::move(message));
     }
   }
   entities_in_buffer_.clear();
+  next_expiry_ = Instant::max();
 }
 
 void Shard::OpenRemote(Channel channel, uint64_t view) {
@@ -155,6 +198,8 @@ void Shard::Start(RefPtr<Residents> residents, SavedStates states,
                   uint64_t view) {
   const Guard guard(*this);
   start_view_ = view;
+  ++context_->hosted;
+  context_->Count(Event::kShardStarted);
   residents_ = std::move(residents);
   residents_->Restore(std::move(states));
 }
@@ -166,18 +211,22 @@ void Shard::Drain() {
 
 void Shard::Resume() {
   const Guard guard(*this);
+  context_->Count(Event::kMoveCalledOff);
   residents_->Resume();
 }
 
 std::optional<SavedStates> Shard::GiveUp() {
   const Guard guard(*this);
   if (!residents_->drained()) return std::nullopt;
+  --context_->hosted;
+  context_->Count(Event::kShardReleased);
   return std::exchange(residents_, {})->TakeSaved();
 }
 
 void Shard::Discard() {
   const Guard guard(*this);
   if (!residents_) return;
+  --context_->hosted;
   residents_->Discard();
   discarded_ = std::exchange(residents_, {});
 }

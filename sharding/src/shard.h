@@ -64,6 +64,13 @@ class Shard final : public RefCounted {
   std::optional<SavedStates> GiveUp();
   void Discard();
 
+  // For the only shard of a type, while it has never lived here.
+  void Redefine(const EntityType& type);
+
+  // Fails the buffered asks whose time is nearly up, as not delivered. That
+  // tells their senders more than a timeout would.
+  void ExpireAsks(Instant now);
+
   // Discards and refuses everything, for good.
   void Shutdown();
 
@@ -82,6 +89,7 @@ class Shard final : public RefCounted {
   struct Waiting {
     std::string id;
     Message message;
+    Instant expiry = Instant::max();
   };
 
   Route route() const { return route_.load(std::memory_order_relaxed); }
@@ -102,6 +110,7 @@ class Shard final : public RefCounted {
   std::vector<Waiting> requeued_;
   std::vector<Waiting> buffer_;
   absl::flat_hash_set<const Recipient*> entities_in_buffer_;  // As senders.
+  Instant next_expiry_ = Instant::max();
   RefPtr<Residents> discarded_;  // Until the last of them has stopped.
   const std::shared_ptr<TypeContext> context_;
 };

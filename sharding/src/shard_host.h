@@ -2,6 +2,7 @@
 #define TROUPE_SHARDING_SRC_SHARD_HOST_H_
 
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <string>
 
@@ -58,6 +59,9 @@ struct LocalType {
   EntityOptions options;
   ShardHost* host = nullptr;
 };
+
+// It only grows, and its elements stay where they are.
+using LocalTypes = std::deque<LocalType>;
 
 }  // namespace troupe::sharding
 

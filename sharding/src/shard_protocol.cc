@@ -1,5 +1,6 @@
 #include "sharding/src/shard_protocol.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -10,8 +11,7 @@
 namespace troupe::sharding {
 
 struct ShardProtocol::Incarnation {
-  Incarnation(std::span<const LocalType> types, MemberId self,
-              size_t piece_bytes)
+  Incarnation(const LocalTypes& types, MemberId self, size_t piece_bytes)
       : outbox{self}, region(types, roster, outbox, piece_bytes) {}
 
   Roster roster;
@@ -20,10 +20,19 @@ struct ShardProtocol::Incarnation {
   std::optional<Coordinator> coordinator;
 };
 
-ShardProtocol::ShardProtocol(std::vector<LocalType> types, size_t piece_bytes)
-    : types_(std::move(types)), piece_bytes_(piece_bytes) {}
+ShardProtocol::ShardProtocol(size_t piece_bytes) : piece_bytes_(piece_bytes) {}
 
 ShardProtocol::~ShardProtocol() = default;
+
+void ShardProtocol::Declare(LocalType type) {
+  const auto known = std::ranges::find(types_, type.name, &LocalType::name);
+  if (known == types_.end()) {
+    types_.push_back(std::move(type));
+  } else {
+    known->options = std::move(type.options);
+  }
+  if (current_) current_->region.OnTypes();
+}
 
 void ShardProtocol::OnView(std::shared_ptr<const View> view, MemberId self,
                            Instant now) {

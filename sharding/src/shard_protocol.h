@@ -19,8 +19,12 @@ class ShardProtocol {
   static constexpr Duration kTickInterval = std::chrono::milliseconds(10);
 
   // Carried state travels in pieces of `piece_bytes`.
-  ShardProtocol(std::vector<LocalType> types, size_t piece_bytes);
+  explicit ShardProtocol(size_t piece_bytes);
   ~ShardProtocol();
+
+  // Adds a type at any time, or lets one that only routed change its options,
+  // though not its host or shard count. All members agree on shard counts.
+  void Declare(LocalType type);
 
   // As in ClusterListener.
   void OnView(std::shared_ptr<const View> view, MemberId self, Instant now);
@@ -41,7 +45,7 @@ class ShardProtocol {
  private:
   struct Incarnation;
 
-  const std::vector<LocalType> types_;
+  LocalTypes types_;
   const size_t piece_bytes_;
   std::unique_ptr<Incarnation> current_;
   // The last update for an incarnation that has yet to see its first view.

@@ -28,11 +28,9 @@ bool RegionRecord::Finished(const std::string& type, int shard,
   });
 }
 
-ShardTable::ShardTable(v1::EntityDeclaration declaration,
-                       AllocationStrategy strategy, const Roster& roster,
+ShardTable::ShardTable(v1::EntityDeclaration declaration, const Roster& roster,
                        Ledger& ledger)
     : settings_(std::move(declaration)),
-      strategy_(strategy ? std::move(strategy) : BalanceShards),
       roster_(roster),
       ledger_(ledger),
       shards_(settings_.shards()) {
@@ -111,7 +109,8 @@ void ShardTable::GrantToTarget(int id, MemberId source) {
 }
 
 void ShardTable::Plan(const std::vector<const Member*>& nodes,
-                      const v1::EntityDeclaration& settings) {
+                      const v1::EntityDeclaration& settings,
+                      const AllocationStrategy& strategy) {
   settings_ = settings;
   absl::flat_hash_map<MemberId, int> indices;
   for (size_t i = 0; i < nodes.size(); ++i) indices[nodes[i]->id] = i;
@@ -126,10 +125,12 @@ void ShardTable::Plan(const std::vector<const Member*>& nodes,
                            shard.phase == v1::SHARD_PHASE_DRAINING;
     homes.push_back(index_of(departing ? shard.target : shard.owner));
   }
-  if (!nodes.empty()) {
+  if (settings_.singleton()) {
+    std::ranges::fill(homes, 0);
+  } else if (!nodes.empty()) {
     const Allocation allocation = {
         nodes, homes, static_cast<int>(settings_.rebalance_threshold())};
-    strategy_(allocation);
+    strategy ? strategy(allocation) : BalanceShards(allocation);
     FillHomes(allocation);
   }
 

@@ -19,7 +19,9 @@ struct RegionRecord {
   bool Finished(const std::string& type, int shard, uint64_t version) const;
 
   bool reported = false;
-  std::vector<v1::RegionReport::Holdings> holdings;  // From its first report.
+  // From its first report of `revision`.
+  std::vector<v1::RegionReport::Holdings> holdings;
+  uint64_t revision = 0;
   v1::RegionReport latest;
 
   bool leaving = false;
@@ -42,12 +44,14 @@ struct Ledger {
 class ShardTable {
  public:
   // Starts from what the regions hold. All that might hold any have reported.
-  ShardTable(v1::EntityDeclaration declaration, AllocationStrategy strategy,
-             const Roster& roster, Ledger& ledger);
+  ShardTable(v1::EntityDeclaration declaration, const Roster& roster,
+             Ledger& ledger);
 
   // Decides where each shard belongs, given the members that can take some.
+  // An empty strategy means BalanceShards.
   void Plan(const std::vector<const Member*>& nodes,
-            const v1::EntityDeclaration& settings);
+            const v1::EntityDeclaration& settings,
+            const AllocationStrategy& strategy);
 
   // Takes every step that the reports so far allow.
   void Advance(Instant now);
@@ -85,7 +89,6 @@ class ShardTable {
   bool OwnerFinished(int id) const;
 
   v1::EntityDeclaration settings_;
-  AllocationStrategy strategy_;
   const Roster& roster_;
   Ledger& ledger_;
 

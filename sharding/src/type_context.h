@@ -1,12 +1,14 @@
 #ifndef TROUPE_SHARDING_SRC_TYPE_CONTEXT_H_
 #define TROUPE_SHARDING_SRC_TYPE_CONTEXT_H_
 
+#include <array>
 #include <atomic>
 #include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
 
+#include "sharding/src/singleton.h"
 #include "troupe/core/path.h"
 #include "troupe/core/system.h"
 #include "troupe/sharding/sharding.h"
@@ -15,11 +17,30 @@ namespace troupe::sharding {
 
 inline constexpr std::string_view kEntityPathPrefix = "/entity/";
 
+// The type's name in the journal.
+inline std::string StoredName(const EntityType& type) {
+  const std::string& name = type.options.stored_as;
+  if (name.empty()) return type.name;
+  return IsSingleton(type.name) ? SingletonTypeName(name) : name;
+}
+
+// Whether each shard has something of its own to keep in the journal.
+inline bool NeedsKeeper(const EntityType& type) {
+  return type.options.remember_entities;
+}
+
+// What is counted for metrics.
+enum class Event { kShardStarted, kShardReleased, kMoveCalledOff, kPassivated };
+inline constexpr size_t kEvents = 4;
+
 // What the shards of one entity type share on a node. References to entities
 // keep it alive.
 struct TypeContext {
   std::string PathOf(std::string_view id) const {
-    return std::string(kEntityPathPrefix) + type.name + "/" + PercentEncode(id);
+    const std::string folder =
+        singleton ? std::string(kSingletonPathPrefix)
+                  : std::string(kEntityPathPrefix) + type.name + "/";
+    return folder + PercentEncode(id);
   }
 
   Receipt Refuse(std::string_view id, Message message, DeadLetterReason reason,
@@ -28,20 +49,43 @@ struct TypeContext {
                                     cause);
   }
 
+  Duration passivate_after() const {
+    const bool by_default = persistent.load(std::memory_order_relaxed) &&
+                            !singleton && !type.options.remember_entities;
+    return type.options.passivate_after.value_or(
+        by_default ? kPersistentPassivateAfter : kForever);
+  }
   bool passivates() const {
-    return type.options.passivate_after != kForever ||
-           type.options.max_entities != 0;
+    return passivate_after() != kForever || type.options.max_entities != 0;
+  }
+
+  void Count(Event event) {
+    events[static_cast<size_t>(event)].fetch_add(1, std::memory_order_relaxed);
+  }
+
+  // Has the sharding thread look at the buffered asks no later than `time`.
+  void ExpireBy(Instant time) {
+    for (Instant next = next_expiry; time < next;) {
+      if (next_expiry.compare_exchange_weak(next, time)) return wake();
+    }
   }
 
   const std::shared_ptr<ActorSystem> system;
-  const EntityType type;
+  // It changes only in EntityHost::Redefine.
+  EntityType type;
   // Has the sharding thread look at the shards. It calls nothing back.
   const std::function<void()> wake;
+  const bool singleton = IsSingleton(type.name);
   std::weak_ptr<const Directory> directory;
+  // An entity of the type has been seen to use the journal.
+  std::atomic<bool> persistent = false;
+  std::atomic<Instant> next_expiry = Instant::max();
 
   // Counts only: they order nothing.
   alignas(64) std::atomic<size_t> buffered = 0;
   std::atomic<size_t> live = 0;  // Entities that have not been asked to stop.
+  std::atomic<int> hosted = 0;   // Shards.
+  std::array<std::atomic<uint64_t>, kEvents> events = {};
 };
 
 }  // namespace troupe::sharding

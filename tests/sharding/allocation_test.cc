@@ -105,7 +105,7 @@ TEST(EntityOptions, AFaultNamesItsField) {
   EXPECT_THAT(fault("..", {}), HasSubstr("name"));
   EXPECT_THAT(fault("a", {.shards = 0}), HasSubstr("shards"));
   EXPECT_THAT(fault("a", {.shards = kMaxShards + 1}), HasSubstr("shards"));
-  EXPECT_THAT(fault("a", {.passivate_after = {}}),
+  EXPECT_THAT(fault("a", {.passivate_after = Duration(0)}),
               HasSubstr("passivate_after"));
   EXPECT_THAT(fault("a", {.buffer_limit = 0}), HasSubstr("buffer_limit"));
   EXPECT_THAT(fault("a", {.rebalance_threshold = 0}), HasSubstr("threshold"));

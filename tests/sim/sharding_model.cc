@@ -36,7 +36,8 @@ class ShardingProcess final : public Process, private sharding::ShardHost {
         number_(++model.started),
         options_(options),
         gates_(options.shards),
-        protocol_({{"counter", options, this}}, kPieceBytes) {
+        protocol_(kPieceBytes) {
+    protocol_.Declare({"counter", options, this});
     model_.processes[number_] = this;
     if (model_.options.send_every > 0s) KeepSending();
   }
