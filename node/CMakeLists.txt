@@ -1,5 +1,6 @@
 find_package(Boost 1.74 CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(yaml-cpp CONFIG REQUIRED)
 # The target was renamed in release 0.8.
@@ -13,7 +14,7 @@ troupe_add_protos(troupe_gateway_grpc GRPC ROOT ${PROJECT_SOURCE_DIR}/proto
 troupe_add_module(node
   PUBLIC troupe::core troupe::remote troupe::cluster troupe::sharding troupe::proto
   PRIVATE troupe_gateway_grpc absl::cleanup absl::str_format absl::synchronization absl::time
-          Boost::headers CLI11::CLI11 spdlog::spdlog yaml-cpp::yaml-cpp)
+          OpenSSL::SSL Boost::headers CLI11::CLI11 spdlog::spdlog yaml-cpp::yaml-cpp)
 target_compile_definitions(troupe_node PRIVATE TROUPE_VERSION="${PROJECT_VERSION}")
 
 troupe_add_protos(troupe_demo_proto ROOT ${PROJECT_SOURCE_DIR}/proto FILES troupe/demo/demo.proto)

@@ -1,9 +1,5 @@
 #include "troupe/remote/tls.h"
 
-#include <openssl/err.h>
-#include <openssl/pem.h>
-#include <openssl/x509v3.h>
-
 #include <cerrno>
 #include <fstream>
 #include <utility>
@@ -11,41 +7,26 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "remote/src/x509.h"
 #include "troupe/remote/renewed.h"
 
 namespace troupe {
 namespace {
 
-constexpr size_t kLargestFile = 1 << 20;
+using remote_internal::Owned;
+using remote_internal::ParseCertificates;
 
-template <class T>
-using Owned = std::unique_ptr<T, void (*)(T*)>;
+constexpr size_t kLargestFile = 1 << 20;
 
 absl::Status Wrong(const std::string& file, absl::string_view cause) {
   return absl::InvalidArgumentError(absl::StrCat(file, " ", cause));
-}
-
-Owned<BIO> Reader(const std::string& text) {
-  return {BIO_new_mem_buf(text.data(), static_cast<int>(text.size())),
-          BIO_free_all};
-}
-
-// Empty if any is damaged, as in a file that is half written.
-std::vector<Owned<X509>> Certificates(const std::string& text) {
-  std::vector<Owned<X509>> all;
-  const Owned<BIO> reader = Reader(text);
-  while (X509* one = PEM_read_bio_X509(reader.get(), nullptr, nullptr, nullptr))
-    all.emplace_back(one, X509_free);
-  if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE) all.clear();
-  return all;
 }
 
 // A member is the server of some connections and the client of others.
 absl::Status CheckMember(const TlsFiles& files,
                          const std::vector<Owned<X509>>& chain,
                          const std::vector<Owned<X509>>& authorities) {
-  if (X509_check_host(chain[0].get(), kMemberName, 0,
-                      X509_CHECK_FLAG_NEVER_CHECK_SUBJECT, nullptr) != 1) {
+  if (!remote_internal::HasMemberName(*chain[0])) {
     return Wrong(files.cert, absl::StrCat("is not a node's certificate: it "
                                           "lacks the DNS name ",
                                           kMemberName));
@@ -74,13 +55,9 @@ absl::Status CheckMember(const TlsFiles& files,
 absl::Status Check(const TlsFiles& files, const TlsPems& pems, TlsRole role) {
   // What is left in this thread's queue would be taken for a later failure.
   const absl::Cleanup forget_errors = ERR_clear_error;
-  const std::vector<Owned<X509>> chain = Certificates(pems.cert);
+  const std::vector<Owned<X509>> chain = ParseCertificates(pems.cert);
   if (chain.empty()) return Wrong(files.cert, "is not a PEM certificate");
-  char no_passphrase[] = "";  // Without one, OpenSSL asks at the terminal.
-  const Owned<EVP_PKEY> key(
-      PEM_read_bio_PrivateKey(Reader(pems.key).get(), nullptr, nullptr,
-                              no_passphrase),
-      EVP_PKEY_free);
+  const Owned<EVP_PKEY> key = remote_internal::ParseKey(pems.key);
   if (!key)
     return Wrong(files.key, "is not a PEM private key with no passphrase");
   if (X509_check_private_key(chain[0].get(), key.get()) != 1)
@@ -90,7 +67,7 @@ absl::Status Check(const TlsFiles& files, const TlsPems& pems, TlsRole role) {
   if (X509_cmp_current_time(X509_get0_notBefore(chain[0].get())) >= 0)
     return Wrong(files.cert, "is not valid yet");
   if (role == TlsRole::kHttpServer) return {};
-  const std::vector<Owned<X509>> authorities = Certificates(pems.ca);
+  const std::vector<Owned<X509>> authorities = ParseCertificates(pems.ca);
   if (authorities.empty()) return Wrong(files.ca, "is not a PEM certificate");
   return role == TlsRole::kMember ? CheckMember(files, chain, authorities)
                                   : absl::OkStatus();

@@ -6,6 +6,7 @@
 #include "grpcpp/generic/generic_stub.h"
 #include "grpcpp/impl/codegen/proto_utils.h"
 #include "node/src/gateway/routes.h"
+#include "troupe/remote/tls.h"
 
 namespace troupe::node {
 namespace {
@@ -21,14 +22,16 @@ std::chrono::system_clock::time_point Deadline(Duration timeout) {
 
 class OverGrpc : public Client {
  public:
-  explicit OverGrpc(const HostPort& address) : address_(address.ToString()) {
-    grpc::ChannelArguments arguments;
+  OverGrpc(const HostPort& address,
+           const std::shared_ptr<grpc::ChannelCredentials>& credentials,
+           grpc::ChannelArguments arguments)
+      : address_(address.ToString()) {
     arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
     arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
     arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
     arguments.SetMaxReceiveMessageSize(-1);
-    channel_ = grpc::CreateCustomChannel(
-        "dns:///" + address_, grpc::InsecureChannelCredentials(), arguments);
+    channel_ =
+        grpc::CreateCustomChannel("dns:///" + address_, credentials, arguments);
   }
 
   // Ends as READY only if the other side speaks HTTP/2.
@@ -92,24 +95,41 @@ class OverHttp : public Client {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Client>> Client::Connect(
-    const HostPort& address) {
+absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const HostPort& address,
+                                                        const Access& access) {
   const auto unreachable = [&](absl::string_view cause) {
     return absl::UnavailableError(absl::StrCat(
         "cannot reach a node at ", address.ToString(), ": ", cause));
   };
-  auto over_grpc = std::make_unique<OverGrpc>(address);
-  const grpc_connectivity_state state = over_grpc->Shake();
-  if (state == GRPC_CHANNEL_READY) return over_grpc;
-  if (state != GRPC_CHANNEL_TRANSIENT_FAILURE) {
-    return unreachable("no answer within " + FormatDuration(kConnectTimeout));
+  const TlsFiles& tls = access.tls;
+  const bool any = access.protocol == Access::kAny;
+  const bool only_ca = !tls.ca.empty() && tls.cert.empty() && tls.key.empty();
+  const bool try_grpc = any && !only_ca;
+  if (try_grpc) {
+    grpc::ChannelArguments arguments;
+    const auto credentials = MakeChannelCredentials(tls, arguments);
+    if (!credentials.ok()) return Invalid(credentials.status().message());
+    auto over_grpc =
+        std::make_unique<OverGrpc>(address, *credentials, arguments);
+    const grpc_connectivity_state state = over_grpc->Shake();
+    if (state == GRPC_CHANNEL_READY) return over_grpc;
+    if (state != GRPC_CHANNEL_TRANSIENT_FAILURE)
+      return unreachable("no answer within " + FormatDuration(kConnectTimeout));
   }
-  auto http = HttpClient::Connect(address, kConnectTimeout);
+  const bool https = any ? !tls.empty() : access.protocol == Access::kHttps;
+  auto http =
+      HttpClient::Connect(address, kConnectTimeout,
+                          {.token = access.token, .tls = https, .ca = tls.ca});
+  if (absl::IsInvalidArgument(http.status())) return http.status();
   if (!http.ok()) return unreachable(http.status().message());
   const absl::StatusOr<HttpResponse> health =
       (*http)->Send({"GET", "/healthz"}, kConnectTimeout);
   if (!health.ok() || !IsFromGateway(*health)) {
-    return unreachable("something else is listening there");
+    return unreachable(absl::StrCat(
+        "something else is listening there, or a node that ",
+        https && try_grpc
+            ? "does not trust " + tls.cert
+            : "needs TLS with --tls-ca, --tls-cert and --tls-key"));
   }
   return std::make_unique<OverHttp>(*std::move(http));
 }

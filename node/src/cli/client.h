@@ -7,16 +7,28 @@
 #include "absl/status/statusor.h"
 #include "google/protobuf/message.h"
 #include "node/src/text.h"
+#include "troupe/remote/tls_files.h"
 
 namespace troupe::node {
+
+// How to reach a node.
+struct Access {
+  enum Protocol { kAny, kHttp, kHttps };
+
+  // kAny tries gRPC and then HTTP, both with TLS if there is a `tls.ca`.
+  Protocol protocol = kAny;
+  TlsFiles tls;       // HTTPS needs at most its `ca`.
+  std::string token;  // For HTTP.
+};
 
 // Makes the calls of gateway.proto, one at a time.
 class Client {
  public:
   // `address` is either of a node's ports: gRPC or HTTP. Finding out which
-  // sends no call, so none is ever made twice.
+  // sends no call, so none is ever made twice. Credentials that cannot be
+  // used are an InvalidArgument.
   static absl::StatusOr<std::unique_ptr<Client>> Connect(
-      const HostPort& address);
+      const HostPort& address, const Access& access = {});
 
   virtual ~Client() = default;
 
