@@ -24,6 +24,7 @@
 #include "cluster/src/inbox.h"
 #include "cluster/src/membership.h"
 #include "cluster/src/notifier.h"
+#include "cluster/src/router_feed.h"
 #include "cluster/src/seed_resolver.h"
 #include "troupe/core/check.h"
 #include "troupe/core/system.h"
@@ -69,7 +70,10 @@ class Driver final : public Cluster {
         remote_(remote),
         options_(std::move(options)),
         directory_(std::move(directory)),
-        stored_(std::move(stored)) {}
+        stored_(std::move(stored)),
+        router_feed_(system) {
+    notifier_.Add(&router_feed_);
+  }
   ~Driver() override { Stop(); }
 
   void AddListener(ClusterListener* listener) override {
@@ -147,6 +151,7 @@ class Driver final : public Cluster {
   ClusterOptions options_;
   std::unique_ptr<DataDir> directory_;  // Null if nothing is stored.
   Durable stored_;
+  RouterFeed router_feed_;
   std::vector<std::function<void(const ClusterState&)>> on_end_;
 
   const std::shared_ptr<Inbox> inbox_ = std::make_shared<Inbox>();

@@ -138,6 +138,17 @@ absl::StatusOr<AnyRef> Deployer::SpawnRouter(Cell& parent, const Props& props,
       !valid.ok()) {
     return absl::InvalidArgumentError(absl::StrCat("router.", valid.message()));
   }
+  if (options.router->cluster) {
+    if (!parent.runtime().node_roster().Get())
+      return absl::FailedPreconditionError(
+          "router.cluster: this system is in no cluster");
+    if (!options.node.empty())
+      return absl::InvalidArgumentError(
+          "node: a cluster router chooses the nodes of its routees");
+    if (options.router->is_pool() && props.type_name().empty())
+      return absl::InvalidArgumentError(
+          "a cluster pool needs a registered type: see Props::WithType");
+  }
   if (options.router->is_pool()) {
     if (options.dispatcher != kPinned) {
       const auto known = parent.runtime().TakeDispatcher(options.dispatcher);

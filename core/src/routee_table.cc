@@ -39,7 +39,9 @@ RouteeTable::RouteeTable(std::vector<Routee> routees,
   // Points depend only on paths, so routers with the same routees agree.
   ring_.reserve(routees_.size() * options.virtual_nodes);
   for (size_t i = 0; i < routees_.size(); ++i) {
-    const std::string path = routees_[i].ref.Path();
+    const Routee& routee = routees_[i];
+    const std::string path =
+        routee.ring_name.empty() ? routee.ref.Path() : routee.ring_name;
     for (int seed = 0; seed < options.virtual_nodes; ++seed)
       ring_.push_back({XXH64(path.data(), path.size(), seed), i});
   }

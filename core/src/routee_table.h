@@ -2,6 +2,7 @@
 #define TROUPE_CORE_SRC_ROUTEE_TABLE_H_
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -19,6 +20,10 @@ struct Routee {
   // A group's `ref` is a selection. This saves resolving it for each message.
   bool is_path = false;
   AnyRef resolved;
+  // For a cluster router: the address of its node, and a name that is the same
+  // wherever the router runs.
+  std::string node;
+  std::string ring_name;
 
   bool NeedsResolving() const {
     return is_path && (!resolved || resolved.recipient()->Finished());

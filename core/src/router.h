@@ -7,7 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "core/src/node_roster.h"
 #include "core/src/published.h"
 #include "core/src/routee_table.h"
 #include "core/src/shared_mailbox.h"
@@ -36,8 +38,9 @@ class Router {
   // Makes the first routees, before the cell's first turn. Senders wait for it.
   absl::Status Start(Cell& cell);
 
-  // Any thread may call it.
+  // Any thread may call these two.
   Receipt Route(Envelope* envelope);
+  void RequestReview();
 
   // Lets go of the routees, in the cell's last turn.
   void Close();
@@ -66,7 +69,6 @@ class Router {
                     const std::string* key);
   Receipt SendToEach(Message message);
   Receipt Unroutable(Message message);
-  void RequestReview();
 
   // router_actor.cc, for the cell's turn.
   absl::Status Grow(int count, const std::string& node);
@@ -74,10 +76,15 @@ class Router {
   absl::Status SpawnRoutee(const std::string& node);
   // Says whether any has changed.
   bool ResolvePaths();
-  template <class Predicate>
-  void RemoveIf(Predicate removed);
+  Routee AtPath(const std::string& path) const;
+  void RemoveIf(absl::FunctionRef<bool(const Routee&)> removed);
   void Publish();
   void Resize();
+
+  // router_cluster.cc, for the cell's turn.
+  absl::Status FollowNodes();
+  void PlaceGroup(const std::vector<RouterNode>& nodes);
+  absl::Status PlacePool(const std::vector<RouterNode>& nodes);
 
   const RouterOptions options_;
   const Props routee_props_;
@@ -94,6 +101,8 @@ class Router {
 
   // For the cell's turn.
   std::vector<Routee> routees_;
+  ClusterRouting limits_ = options_.cluster.value_or(ClusterRouting());
+  NodeRoster::Nodes placed_on_;
   size_t living_children_ = 0;
   size_t next_node_ = 0;
   bool unpublished_ = false;

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/src/cell.h"
 #include "core/src/router.h"
+#include "core/src/runtime.h"
 #include "troupe/core/system.h"
 
 namespace troupe::internal {
@@ -30,8 +31,12 @@ int Share(double rate, int size) {
 
 }  // namespace
 
-template <class Predicate>
-void Router::RemoveIf(Predicate removed) {
+Routee Router::AtPath(const std::string& path) const {
+  return {.ref = cell_->System()->Select(path).ref(),
+          .is_path = path.find_first_of("*?") == std::string::npos};
+}
+
+void Router::RemoveIf(absl::FunctionRef<bool(const Routee&)> removed) {
   std::vector<Routee> gone;
   for (Routee& routee : std::exchange(routees_, {}))
     (removed(routee) ? gone : routees_).push_back(std::move(routee));
@@ -49,8 +54,11 @@ class Router::Manager : public Actor {
     AnyRef child;
   };
 
+  // Replaces the routees of a cluster pool that have stopped.
+  struct Refill {};
+
   using Accepts = Messages<GetRoutees, AddRoutee, RemoveRoutee, AdjustPoolSize,
-                           Review, Drain, Terminated, ChildStopped>;
+                           Review, Refill, Drain, Terminated, ChildStopped>;
 
   explicit Manager(Router* router) : router_(*router) {}
 
@@ -97,6 +105,9 @@ class Router::Manager : public Actor {
     if (router_.draining_) return Stopping();
     if (!router_.options_.is_pool())
       return absl::FailedPreconditionError("a group has no size to adjust");
+    if (router_.options_.cluster)
+      return absl::FailedPreconditionError(
+          "a cluster router's size follows its nodes");
     if (adjust.change > 0) return router_.Grow(adjust.change, adjust.node);
     router_.Shrink(-std::max(adjust.change, -kMostRoutees));
     return absl::OkStatus();
@@ -105,8 +116,22 @@ class Router::Manager : public Actor {
   void On(Review) {
     router_.review_requested_ = false;
     if (router_.draining_) return;
+    if (router_.options_.cluster &&
+        router_.placed_on_ != router_.cell_->runtime().node_roster().Get()) {
+      refill_after_ = kSoonestRefill;
+      On(Refill{});
+    }
     if (router_.ResolvePaths() || router_.unpublished_) router_.Publish();
     if (router_.options_.resizer) router_.Resize();
+  }
+
+  void On(Refill) {
+    if (router_.draining_) return;
+    refilled_ = System().Now();
+    if (const absl::Status placed = router_.FollowNodes(); !placed.ok()) {
+      Log(LogLevel::kWarning,
+          absl::StrCat("it cannot start a routee: ", placed.message()));
+    }
   }
 
   void On(Drain) {
@@ -131,6 +156,9 @@ class Router::Manager : public Actor {
   }
 
  private:
+  static constexpr Duration kSoonestRefill = std::chrono::milliseconds(200);
+  static constexpr Duration kLatestRefill = std::chrono::seconds(30);
+
   static absl::Status Stopping() {
     return absl::UnavailableError("the router is stopping");
   }
@@ -154,6 +182,7 @@ class Router::Manager : public Actor {
       return routee.ref == dead || routee.ref.recipient()->Finished();
     });
     router_.Publish();
+    if (router_.options_.cluster) return RefillLater();
     if (router_.routees_.empty() && router_.options_.is_pool() &&
         !router_.options_.resizer) {
       router_.state_ = State::kClosed;
@@ -161,7 +190,18 @@ class Router::Manager : public Actor {
     }
   }
 
+  // The wait grows while routees keep stopping, as on a node without the type.
+  void RefillLater() {
+    if (HasTimer("refill")) return;
+    if (System().Now() - refilled_ > kLatestRefill)
+      refill_after_ = kSoonestRefill;
+    StartTimer("refill", Refill{}, refill_after_);
+    refill_after_ = std::min(2 * refill_after_, kLatestRefill);
+  }
+
   Router& router_;
+  Instant refilled_;
+  Duration refill_after_ = kSoonestRefill;
 };
 
 Router::Router(const Props& props)
@@ -175,17 +215,20 @@ absl::Status Router::Start(Cell& cell) {
   cell_ = &cell;
   if (options_.strategy == Routing::kBalancing)
     shared_.emplace(cell, shared_options_);
-  for (const std::string& path : options_.paths) {
-    routees_.push_back(
-        {.ref = cell.System()->Select(path).ref(),
-         .is_path = path.find_first_of("*?") == std::string::npos});
+  absl::Status status;
+  if (options_.cluster) {
+    cell.runtime().node_roster().Follow(this);
+    status = FollowNodes();
+  } else {
+    for (const std::string& path : options_.paths)
+      routees_.push_back(AtPath(path));
+    ResolvePaths();
+    const std::optional<Resizer>& resizer = options_.resizer;
+    status =
+        Grow(resizer ? std::clamp(options_.pool, resizer->min, resizer->max)
+                     : options_.pool,
+             "");
   }
-  ResolvePaths();
-  const std::optional<Resizer>& resizer = options_.resizer;
-  const absl::Status status =
-      Grow(resizer ? std::clamp(options_.pool, resizer->min, resizer->max)
-                   : options_.pool,
-           "");
   state_.store(status.ok() ? State::kOpen : State::kClosed,
                std::memory_order_release);
   return status;
@@ -278,6 +321,7 @@ void Router::Publish() {
 }
 
 void Router::Close() {
+  if (options_.cluster) cell_->runtime().node_roster().Unfollow(this);
   state_ = State::kClosed;
   routees_.clear();
   Publish();

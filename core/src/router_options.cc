@@ -47,10 +47,43 @@ absl::Status CheckRanges(const RouterOptions& options) {
   return status;
 }
 
+absl::Status CheckCluster(const RouterOptions& options) {
+  if (options.pool > 0 || options.resizer) {
+    return Invalid(options.resizer ? "resizer" : "pool",
+                   "a cluster router's size follows its nodes: set "
+                   "`cluster.max_routees` and `cluster.max_per_node`");
+  }
+  if (!options.nodes.empty())
+    return Invalid("nodes",
+                   "a cluster router finds its nodes by `cluster.roles`");
+  if (options.strategy == Routing::kBalancing ||
+      options.strategy == Routing::kSmallestMailbox) {
+    return Invalid("strategy", "this one cannot see other nodes' mailboxes");
+  }
+  for (const std::string& path : options.paths) {
+    if (!path.starts_with('/')) {
+      return Invalid(
+          "paths",
+          "'" + path + "' must start with /: it is looked for on each node");
+    }
+  }
+  const ClusterRouting& limits = *options.cluster;
+  if (!options.paths.empty() && limits.max_per_node != 1)
+    return Invalid("cluster.max_per_node",
+                   "is for a pool, and this is a group");
+  absl::Status status;
+  CheckRange(status, "cluster.max_routees", limits.max_routees, 1,
+             kMostRoutees);
+  CheckRange(status, "cluster.max_per_node", limits.max_per_node, 1,
+             kMostRoutees);
+  return status;
+}
+
 }  // namespace
 
 absl::Status CheckRouterOptions(const RouterOptions& options) {
   if (absl::Status ranges = CheckRanges(options); !ranges.ok()) return ranges;
+  if (options.cluster) return CheckCluster(options);
   if (options.is_pool()) {
     if (!options.paths.empty())
       return Invalid("paths", "are for a group, and this is a pool");

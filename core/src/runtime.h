@@ -15,6 +15,7 @@
 #include "core/src/directory.h"
 #include "core/src/dispatcher.h"
 #include "core/src/memory_budget.h"
+#include "core/src/node_roster.h"
 #include "core/src/patrol.h"
 #include "core/src/shutdown_plan.h"
 #include "core/src/tally.h"
@@ -48,6 +49,7 @@ class Runtime : public RefCounted {
   DeadLetterOffice& dead_letters() { return dead_letters_; }
   Directory& directory() { return directory_; }
   Deployer& deployer() { return deployer_; }
+  NodeRoster& node_roster() { return node_roster_; }
   ShutdownPlan& shutdown_plan() { return shutdown_plan_; }
   Metrics& metrics() { return metrics_; }
   // The calling thread's, for use in an actor's turn.
@@ -109,6 +111,7 @@ class Runtime : public RefCounted {
   DeadLetterOffice dead_letters_;
   Directory directory_;
   Deployer deployer_;
+  NodeRoster node_roster_;
   ShutdownPlan shutdown_plan_;
   Metrics metrics_;
   Tally threadless_tally_;  // For a manual system.

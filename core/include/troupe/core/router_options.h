@@ -48,8 +48,22 @@ struct Resizer {
   double backoff_threshold = 0.3;
 };
 
-// Makes an actor a router. A pool has `pool` or `resizer`, and its routees are
-// its children. A group has neither, and sends to `paths`.
+// Spreads routees over the members that are up and in reach, and follows them.
+struct ClusterRouting {
+  bool operator==(const ClusterRouting&) const = default;
+
+  // A node must have all of them.
+  std::vector<std::string> roles;
+  // On all nodes together. The oldest nodes come first.
+  int max_routees = kMostRoutees;
+  // For a pool. A new routee goes to the node with the fewest.
+  int max_per_node = 1;
+  // Whether the router's own node gets any.
+  bool allow_local = true;
+};
+
+// Makes an actor a router. A pool has `pool`, `resizer` or only `cluster`, and
+// its routees are its children. A group sends to `paths`.
 struct RouterOptions {
   Routing strategy = Routing::kRoundRobin;
 
@@ -62,6 +76,10 @@ struct RouterOptions {
   // Absolute paths or URIs, which need not exist yet.
   std::vector<std::string> paths;
 
+  // With `paths`, they are looked for on each node. Without, it is a pool whose
+  // routees are deployed there.
+  std::optional<ClusterRouting> cluster;
+
   // For kConsistentHash, on the sender's thread. If it is unset or gives
   // nothing, the key comes from Keyed, or from the message's HashKey() method.
   std::function<std::optional<std::string>(const Message&)> hash_key;
@@ -72,7 +90,9 @@ struct RouterOptions {
   Duration within = std::chrono::seconds(5);
   Duration interval = std::chrono::milliseconds(10);
 
-  bool is_pool() const { return pool > 0 || resizer.has_value(); }
+  bool is_pool() const {
+    return pool > 0 || resizer || (cluster && paths.empty());
+  }
 };
 
 // Spawn checks this too. The error is "FIELD: cause".
