@@ -9,8 +9,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "core/src/cell.h"
+#include "core/src/cell_extras.h"
 #include "core/src/router.h"
 #include "core/src/runtime.h"
+#include "troupe/core/redeploy.h"
 
 namespace troupe {
 namespace {
@@ -35,6 +37,30 @@ bool Matches(Segments pattern, Segments path) {
       [](const std::string& wanted, const std::string& name) {
         return Specificity(wanted) < 2 || wanted == name;
       });
+}
+
+// Calls `visit` for each actor below `parent` that matches `pattern`, with
+// `path` set to that actor's.
+template <class Visit>
+void ForEachMatch(internal::Cell& parent, Segments pattern,
+                  std::vector<std::string>& path, const Visit& visit) {
+  if (path.size() == pattern.size() && pattern.back() != "**") return;
+  for (const AnyRef& child : parent.Children()) {
+    internal::Cell& cell = internal::Cell::Of(child);
+    path.push_back(cell.Name());
+    if (Matches(pattern.first(std::min(path.size(), pattern.size())), path)) {
+      if (path.size() >= pattern.size()) visit(cell);
+      ForEachMatch(cell, pattern, path, visit);
+    }
+    path.pop_back();
+  }
+}
+
+bool SameSize(const RouterOptions& one, const RouterOptions& other) {
+  const Resizer left = one.resizer.value_or(Resizer());
+  const Resizer right = other.resizer.value_or(Resizer());
+  return one.pool == other.pool && left.min == right.min &&
+         left.max == right.max && one.cluster == other.cluster;
 }
 
 template <class T>
@@ -77,21 +103,59 @@ absl::Status CheckDeploymentPath(std::string_view pattern) {
   return absl::OkStatus();
 }
 
+void Redeploy(ActorSystem& system,
+              std::map<std::string, ActorOverrides> deployments) {
+  system.runtime().deployer().Replace(std::move(deployments),
+                                      system.runtime().root());
+}
+
 namespace internal {
 
-Deployer::Deployer(const std::map<std::string, ActorOverrides>& deployments) {
-  for (const auto& [path, overrides] : deployments) {
+const RouterOptions* Deployer::Plan::RouterAt(
+    const std::vector<std::string>& path) const {
+  const RouterOptions* router = nullptr;
+  for (const auto& [pattern, overrides] : deployments) {
+    if (overrides->router && Matches(pattern, path))
+      router = &*overrides->router;
+  }
+  return router;
+}
+
+const Deployer::Plan* Deployer::Install(ByPath deployments) {
+  Plan plan = {.by_path = std::move(deployments)};
+  for (const auto& [path, overrides] : plan.by_path) {
     if (const absl::Status valid = CheckDeploymentPath(path); !valid.ok()) {
       throw std::invalid_argument(
           absl::StrCat("deployment '", path, "': ", valid.message()));
     }
-    deployments_.push_back({Split(path), &overrides});
+    plan.deployments.push_back({Split(path), &overrides});
   }
   std::ranges::sort(
-      deployments_, [](const Deployment& left, const Deployment& right) {
+      plan.deployments, [](const Deployment& left, const Deployment& right) {
         return std::ranges::lexicographical_compare(
             left.pattern, right.pattern, {}, Specificity, Specificity);
       });
+  Lock lock(mutex_);
+  return plan_.exchange(&plans_.emplace_back(std::move(plan)));
+}
+
+void Deployer::Replace(ByPath deployments, Cell& root) {
+  const Plan& before = *Install(std::move(deployments));
+  const Plan& after = plan();
+  for (const auto& [pattern, overrides] : after.by_path) {
+    const auto old = before.by_path.find(pattern);
+    const std::optional<RouterOptions>& router = overrides.router;
+    if (!router || old == before.by_path.end() || !old->second.router ||
+        SameSize(*old->second.router, *router))
+      continue;
+    std::vector<std::string> path;
+    ForEachMatch(root, Split(pattern), path, [&](Cell& cell) {
+      if (!cell.IsRouter() || after.RouterAt(path) != &*router) return;
+      cell.Post([options = *router](Cell& self) {
+        self.extras().router->Refit(options);
+      });
+    });
+  }
 }
 
 Props Deployer::Overlay(const Cell& parent, Props props,
@@ -105,7 +169,7 @@ Props Deployer::Overlay(const Cell& parent, Props props,
 
   const bool is_routee = parent.IsRouter();
   std::optional<ActorOptions> options;
-  for (const auto& [pattern, overrides] : deployments_) {
+  for (const auto& [pattern, overrides] : plan().deployments) {
     if (!Matches(pattern, path)) continue;
     // A routee already has what was decided for its pool.
     if (is_routee && Matches(pattern, Segments(path).first(path.size() - 1)))

@@ -42,6 +42,10 @@ class Router {
   Receipt Route(Envelope* envelope);
   void RequestReview();
 
+  // Takes on the size, the resizer's bounds or the cluster limits of `options`.
+  // For the cell's turn.
+  void Refit(const RouterOptions& options);
+
   // Lets go of the routees, in the cell's last turn.
   void Close();
 
@@ -80,6 +84,7 @@ class Router {
   void RemoveIf(absl::FunctionRef<bool(const Routee&)> removed);
   void Publish();
   void Resize();
+  void ResizeTo(int wanted);
 
   // router_cluster.cc, for the cell's turn.
   absl::Status FollowNodes();
@@ -103,6 +108,7 @@ class Router {
   std::vector<Routee> routees_;
   ClusterRouting limits_ = options_.cluster.value_or(ClusterRouting());
   NodeRoster::Nodes placed_on_;
+  std::optional<Resizer> resizer_ = options_.resizer;  // With its live bounds.
   size_t living_children_ = 0;
   size_t next_node_ = 0;
   bool unpublished_ = false;

@@ -274,7 +274,7 @@ void Router::Shrink(int count) {
 }
 
 void Router::Resize() {
-  const Resizer& resizer = *options_.resizer;
+  const Resizer& resizer = *resizer_;
   int size = 0;
   int pressure = 0;
   for (const Routee& routee : routees_) {
@@ -293,7 +293,27 @@ void Router::Resize() {
   } else if (pressure < resizer.backoff_threshold * size) {
     wanted -= Share(resizer.backoff_rate, size);
   }
-  wanted = std::clamp(wanted, resizer.min, resizer.max);
+  ResizeTo(std::clamp(wanted, resizer.min, resizer.max));
+}
+
+void Router::Refit(const RouterOptions& options) {
+  if (draining_ || state_ != State::kOpen) return;
+  if (options_.cluster && options.cluster) {
+    limits_ = *options.cluster;
+    placed_on_ = {};
+    RequestReview();
+  } else if (resizer_ && options.resizer) {
+    resizer_->min = options.resizer->min;
+    resizer_->max = options.resizer->max;
+    const int size = std::ranges::count(routees_, true, &Routee::is_child);
+    ResizeTo(std::clamp(size, resizer_->min, resizer_->max));
+  } else if (options_.is_pool() && options.pool > 0) {
+    ResizeTo(options.pool);
+  }
+}
+
+void Router::ResizeTo(int wanted) {
+  const int size = std::ranges::count(routees_, true, &Routee::is_child);
   if (wanted < size) Shrink(size - wanted);
   if (wanted <= size) return;
   if (const absl::Status grown = Grow(wanted - size, ""); !grown.ok()) {

@@ -31,6 +31,32 @@ Supervision ToSupervision(const SupervisionConfig& config) {
   return supervision;
 }
 
+EntityType ToEntityType(const std::string& name, const EntityConfig& entity,
+                        NodeHost& host) {
+  const Types& types = host.types();
+  EntityOptions options = entity.options;
+  options.proxy_only = options.proxy_only || host.config().seed_only;
+  options.allocate =
+      Named(types.allocations, entity.allocation, options.allocate);
+  options.shard_of =
+      Named(types.shard_functions, entity.shard_function, options.shard_of);
+  return {.name = name,
+          .props = options.proxy_only ? Props::Of<Nobody>()
+                                      : ToProps(entity.actor, host),
+          .options = std::move(options)};
+}
+
+SingletonType ToSingletonType(const std::string& name,
+                              const SingletonConfig& singleton,
+                              NodeHost& host) {
+  SingletonOptions options = singleton.options;
+  options.proxy_only = options.proxy_only || host.config().seed_only;
+  return {.name = name,
+          .props = options.proxy_only ? Props::Of<Nobody>()
+                                      : ToProps(singleton.actor, host),
+          .options = std::move(options)};
+}
+
 }  // namespace
 
 ActorOverrides ToOverrides(const Deployment& deployment, const Types& types) {
@@ -56,27 +82,29 @@ ActorOverrides ToOverrides(const Deployment& deployment, const Types& types) {
   return overrides;
 }
 
+std::map<std::string, ActorOverrides> ToDeployments(const Config& config,
+                                                    const Types& types) {
+  std::map<std::string, ActorOverrides> deployments;
+  for (const auto& [pattern, deployment] : config.deployment) {
+    deployments[pattern] = ToOverrides(deployment, types);
+  }
+  for (const auto& [name, actor] : config.actors) {
+    deployments["/user/" + name] = ToOverrides(actor, types);
+  }
+  return deployments;
+}
+
 SystemOptions ToSystemOptions(const Config& config, const Types& types,
                               LogSink log) {
   SystemOptions options;
   options.name = config.name;
-  if (log) {
-    options.log = [log = std::move(log),
-                   least = config.log_level](const LogRecord& record) {
-      if (record.level >= least) log(record);
-    };
-  }
+  options.log = std::move(log);
   options.memory_budget = config.memory_budget;
   for (const auto& [name, pool] : config.dispatchers) {
     (name == kDefaultDispatcher ? options.dispatcher
                                 : options.dispatchers[name]) = pool;
   }
-  for (const auto& [pattern, deployment] : config.deployment) {
-    options.deployments[pattern] = ToOverrides(deployment, types);
-  }
-  for (const auto& [name, actor] : config.actors) {
-    options.deployments["/user/" + name] = ToOverrides(actor, types);
-  }
+  options.deployments = ToDeployments(config, types);
   return options;
 }
 
@@ -86,32 +114,32 @@ Props ToProps(const ActorConfig& actor, NodeHost& host) {
       Overridden(props.options(), ToOverrides(actor, host.types())));
 }
 
-EntityType ToEntityType(const std::string& name, const EntityConfig& entity,
-                        NodeHost& host) {
-  const Types& types = host.types();
-  EntityOptions options = entity.options;
-  options.proxy_only = options.proxy_only || host.config().seed_only;
-  options.allocate =
-      Named(types.allocations, entity.allocation, options.allocate);
-  options.shard_of =
-      Named(types.shard_functions, entity.shard_function, options.shard_of);
-  return {.name = name,
-          .props = options.proxy_only ? Props::Of<Nobody>()
-                                      : ToProps(entity.actor, host),
-          .options = std::move(options)};
+absl::StatusOr<Sharded> NewSharded(const Config& running, const Config& next,
+                                   NodeHost& host, const Parts& parts) {
+  std::vector<EntityType> types;
+  for (const auto& [name, entity] : next.entities) {
+    if (running.entities.contains(name)) continue;
+    types.push_back(ToEntityType(name, entity, host));
+    for (const auto& part : parts) {
+      const absl::Status status = part->AdjustEntityType(entity, types.back());
+      if (!status.ok()) return status;
+    }
+  }
+  std::vector<SingletonType> singletons;
+  for (const auto& [name, singleton] : next.singletons) {
+    if (running.singletons.contains(name)) continue;
+    singletons.push_back(ToSingletonType(name, singleton, host));
+  }
+  return Sharded{std::move(types), std::move(singletons)};
 }
 
-absl::Status SpawnActors(const Config& config, Node& node) {
-  if (config.seed_only) return {};
-  for (const auto& [name, actor] : config.actors) {
-    const Props props = actor.type.empty()
-                            ? Props::Group(actor.router->options)
-                            : *node.PropsOf(actor.type, actor.settings);
-    const absl::Status status = node.system().TrySpawn(props, name).status();
-    if (!status.ok())
-      return ConfigError("", {"actors", name}, status.message());
-  }
-  return {};
+absl::Status SpawnActor(const std::string& name, const ActorConfig& actor,
+                        NodeHost& host) {
+  if (host.config().seed_only) return {};
+  const Props props = actor.type.empty()
+                          ? Props::Group(actor.router->options)
+                          : *host.PropsOf(actor.type, actor.settings);
+  return Blame({"actors", name}, host.system().TrySpawn(props, name).status());
 }
 
 }  // namespace troupe::node

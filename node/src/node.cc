@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <thread>
 #include <utility>
 
 #include "node/src/config/definition.h"
@@ -11,8 +12,10 @@
 #include "node/src/gateway/grpc_service.h"
 #include "node/src/gateway/node_gateway.h"
 #include "node/src/gateway/routes.h"
+#include "node/src/reloader.h"
 #include "troupe/core/coordinated_shutdown.h"
 #include "troupe/remote/grpc_transport.h"
+#include "troupe/v1/operate.pb.h"
 
 namespace troupe {
 namespace node {
@@ -76,8 +79,14 @@ class RunningNode final : public NodeHost {
         });
     if (absl::Status started = EachPart(&Part::Start); !started.ok())
       return started;
-    if (absl::Status spawned = SpawnActors(config_, *this); !spawned.ok())
-      return spawned;
+    for (const auto& [name, actor] : config_.actors) {
+      if (auto spawned = SpawnActor(name, actor, *this); !spawned.ok())
+        return spawned;
+    }
+    gateway_.extensions()
+        .AddBlockingCall<v1::ReloadRequest, v1::ReloadResponse>(
+            "POST", "/v1/reload",
+            [this](const v1::ReloadRequest&) { return ServeReload(); });
     if (absl::Status planned = PlanShutdown(); !planned.ok()) return planned;
     cluster_->OnEnd([this](const ClusterState& state) {
       if (hooks_.on_end) hooks_.on_end(EndOf(state));
@@ -105,18 +114,8 @@ class RunningNode final : public NodeHost {
     return *sharding_;
   }
 
-  absl::StatusOr<std::vector<std::string>> ReloadFiles() override {
-    if (!hooks_.load) {
-      return absl::FailedPreconditionError(
-          "this node's program has given it no files to read again");
-    }
-    absl::StatusOr<Config> config = hooks_.load();
-    if (!config.ok()) return config.status();
-    return Reload(*std::move(config));
-  }
-
-  absl::StatusOr<std::vector<std::string>> Reload(Config) override {
-    return absl::UnimplementedError("reload");
+  absl::StatusOr<Changes> Reload(Config config) override {
+    return reloader_.Reload(std::move(config));
   }
 
   AnyEntities Entities(std::string_view type) override {
@@ -146,7 +145,7 @@ class RunningNode final : public NodeHost {
     std::call_once(stopping_, [this] {
       if (!launched_) return;
       Log("stopping");
-      stopped_ = system_->Shutdown(config_.shutdown_timeout);
+      stopped_ = system_->Shutdown(config_.drain + config_.shutdown_timeout);
       cluster_->Stop();
       http_ = nullptr;
       if (stopped_.ok()) Log("stopped");
@@ -182,8 +181,10 @@ class RunningNode final : public NodeHost {
   absl::Status MakeSystem() {
     SystemOptions options = ToSystemOptions(config_, types_, hooks_.log);
     const absl::Status status = EachPart(&Part::AdjustSystem, options);
-    if (status.ok()) system_.emplace(std::move(options));
-    return status;
+    if (!status.ok()) return status;
+    system_.emplace(std::move(options));
+    system_->log().SetLevels(config_.log_level);
+    return {};
   }
 
   absl::Status MakeRemote() {
@@ -211,15 +212,11 @@ class RunningNode final : public NodeHost {
   }
 
   absl::Status MakeSharding() {
-    std::vector<EntityType> types;
-    for (const auto& [name, entity] : config_.entities) {
-      types.push_back(ToEntityType(name, entity, *this));
-      const absl::Status status =
-          EachPart(&Part::AdjustEntityType, entity, types.back());
-      if (!status.ok()) return status;
-    }
+    absl::StatusOr<Sharded> all = NewSharded(Config(), config_, *this, parts_);
+    if (!all.ok()) return all.status();
     auto sharding =
-        Sharding::Create(*system_, *remote_, *cluster_, std::move(types));
+        Sharding::Create(*system_, *remote_, *cluster_,
+                         std::move(all->entities), std::move(all->singletons));
     if (!sharding.ok()) return Blame({"entities"}, sharding.status());
     for (const auto& [type, entity] : config_.entities) {
       entities_.emplace(type, (*sharding)->Of(type));
@@ -228,6 +225,19 @@ class RunningNode final : public NodeHost {
     Lock lock(mutex_);
     sharding_ = *std::move(sharding);
     return {};
+  }
+
+  absl::StatusOr<v1::ReloadResponse> ServeReload() {
+    if (!hooks_.reload) {
+      return absl::UnimplementedError(
+          "this node's program has no files to read again: see "
+          "NodeHooks::reload");
+    }
+    const absl::StatusOr<Changes> changes = hooks_.reload(*this);
+    if (!changes.ok()) return changes.status();
+    v1::ReloadResponse response;
+    response.mutable_changes()->Add(changes->begin(), changes->end());
+    return response;
   }
 
   // For an actor that another node deploys here.
@@ -256,6 +266,8 @@ class RunningNode final : public NodeHost {
         .max_connections = config_.gateway.max_connections,
         .io_timeout = config_.gateway.idle_timeout};
     RouteTo(gateway_, options);
+    if (auto status = EachPart(&Part::AdjustHttp, options); !status.ok())
+      return status;
     auto http = HttpServer::Bind(std::move(options));
     if (!http.ok()) return Blame({"node", "http"}, http.status());
     http_ = *std::move(http);
@@ -269,12 +281,16 @@ class RunningNode final : public NodeHost {
     const Duration to_leave = config_.shutdown_timeout / 4 * 3;
     absl::Status status = shutdown.DefinePhase(
         phase::kClusterLeave, {.timeout = config_.shutdown_timeout});
+    status.Update(shutdown.DefinePhase(
+        phase::kBeforeServiceUnbind,
+        {.timeout = config_.drain + PhaseOptions().timeout}));
     const auto add = [&](const char* phase, const char* name, auto step) {
       status.Update(shutdown.AddTask(phase, name, [step] {
         step();
         return absl::OkStatus();
       }));
     };
+    add(phase::kBeforeServiceUnbind, "drain", [this] { Drain(); });
     add(phase::kServiceRequestsDone, "finish the gateway's calls", [this] {
       gateway_.Close(std::min(config_.shutdown_timeout / 8, kLongestDrain));
     });
@@ -292,6 +308,16 @@ class RunningNode final : public NodeHost {
     return status;
   }
 
+  // Gives load balancers the time to notice. A node that has left already has
+  // nothing to forward calls to.
+  void Drain() {
+    gateway_.BeginDrain();
+    if (config_.drain == Duration(0) || IsFinal(cluster_->state().phase))
+      return;
+    Log("draining for " + FormatDuration(config_.drain));
+    std::this_thread::sleep_for(config_.drain);
+  }
+
   // Their last messages, and the news that they stopped, must still get out.
   // The system's own shutdown names any that overruns.
   void StopActors() {
@@ -307,6 +333,7 @@ class RunningNode final : public NodeHost {
 
   void StopCluster() {
     if (cluster_) cluster_->Stop();
+    reloader_.Close();
     std::call_once(parts_stopping_, [this] {
       for (size_t i = parts_.size(); i-- > 0;) parts_[i]->Stop();
     });
@@ -327,10 +354,12 @@ class RunningNode final : public NodeHost {
   std::unique_ptr<HttpServer> http_;
   std::unique_ptr<Remote> remote_;
   std::unique_ptr<Cluster> cluster_;
-  std::vector<std::unique_ptr<Part>> parts_;
+  Parts parts_;
+  Reloader reloader_{*this, parts_};
   std::once_flag parts_stopping_;
 
-  // Both are set before any actor starts, and outlive `sharding_`.
+  // Both are set before any actor starts, and outlive `sharding_`. Types that a
+  // reload adds are not here.
   std::map<std::string, AnyEntities, std::less<>> entities_;
   std::optional<AnyEntities> no_entities_;
   Mutex mutex_;

@@ -16,6 +16,7 @@ struct GrpcOptions;
 namespace troupe::node {
 
 class NodeGateway;
+struct HttpOptions;
 
 // The node as its parts see it. Part says when each thing comes to exist.
 class NodeHost : public Node {
@@ -28,10 +29,6 @@ class NodeHost : public Node {
 
   // For adding calls, routes and checks of readiness.
   virtual NodeGateway& gateway() = 0;
-
-  // Reads the node's files again and applies them, or changes nothing. Gives a
-  // line for each change. It blocks.
-  virtual absl::StatusOr<std::vector<std::string>> ReloadFiles() = 0;
 
   // Makes Get<T>() give `service`, which must live as long as the part. Call it
   // no later than in Part::Start().
@@ -56,7 +53,9 @@ class Part {
   // Provide().
   virtual absl::Status AdjustSystem(SystemOptions&) { return {}; }
 
-  // From here on there is system().
+  // From here on there is system(). Not called if the node has no `http`.
+  virtual absl::Status AdjustHttp(HttpOptions&) { return {}; }
+
   virtual absl::Status AdjustRemote(RemoteOptions&, GrpcOptions&) { return {}; }
 
   // From here on there is remote().
@@ -81,7 +80,8 @@ class Part {
   virtual absl::Status Start() { return {}; }
 
   // Takes on the keys that are marked Live(). `next` has passed every check, so
-  // this has no reason to refuse it. One reload runs at a time.
+  // this has no reason to refuse it. One reload runs at a time, and new
+  // entries of `actors` are spawned after this.
   virtual absl::Status Reload(const Config& /*previous*/,
                               const Config& /*next*/) {
     return {};
@@ -92,7 +92,10 @@ class Part {
   virtual void Stop() {}
 };
 
-// Names the key that led to `error`: Blame({"journal", "url"}, status).
+using Parts = std::vector<std::unique_ptr<Part>>;
+
+// Names the key that led to `error`, unless that is OK:
+// Blame({"journal", "url"}, status).
 absl::Status Blame(const std::vector<std::string>& key,
                    const absl::Status& error);
 

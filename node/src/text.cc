@@ -50,10 +50,30 @@ size_t EditDistance(absl::string_view a, absl::string_view b) {
 }
 
 constexpr std::pair<absl::string_view, int64_t> kSizeUnits[] = {
-    {"GiB", 1 << 30},  {"MiB", 1 << 20},
-    {"KiB", 1 << 10},  {"GB", 1'000'000'000},
-    {"MB", 1'000'000}, {"kB", 1'000},
+    {"TiB", int64_t{1} << 40},
+    {"GiB", 1 << 30},
+    {"MiB", 1 << 20},
+    {"KiB", 1 << 10},
+    {"TB", 1'000'000'000'000},
+    {"GB", 1'000'000'000},
+    {"MB", 1'000'000},
+    {"kB", 1'000},
     {"B", 1}};
+
+// Abseil's units stop at hours, so days are read as hours and scaled.
+bool ParseWithDays(const std::string& text, absl::Duration& value) {
+  const size_t unit = text.find('d');
+  if (unit == text.npos) return absl::ParseDuration(text, &value);
+  absl::Duration days;
+  absl::Duration rest;
+  if (text.find_first_not_of("0123456789.") != unit ||
+      !absl::ParseDuration(text.substr(0, unit) + "h", &days) ||
+      !absl::ParseDuration("0s" + text.substr(unit + 1), &rest)) {
+    return false;
+  }
+  value = 24 * days + rest;
+  return true;
+}
 
 std::optional<in_addr> AsIpv4(const std::string& host) {
   in_addr v4;
@@ -169,10 +189,10 @@ absl::StatusOr<bool> ParseBool(absl::string_view text) {
 absl::StatusOr<Duration> ParseDuration(absl::string_view text) {
   constexpr absl::Duration kLongest = absl::Hours(24 * 365 * 10);
   absl::Duration value;
-  if (!absl::ParseDuration(absl::StrReplaceAll(text, {{" ", ""}}), &value)) {
+  if (!ParseWithDays(absl::StrReplaceAll(text, {{" ", ""}}), value)) {
     return Invalid(Quote(text),
                    " is not a duration; write a number and one of the units "
-                   "ns, us, ms, s, m and h, as in 250ms or 1m30s");
+                   "ns, us, ms, s, m, h and d, as in 250ms or 1m30s");
   }
   if (value < absl::ZeroDuration() || value > kLongest) {
     return Invalid(Quote(text), " is not between zero and ten years");
@@ -181,10 +201,13 @@ absl::StatusOr<Duration> ParseDuration(absl::string_view text) {
 }
 
 absl::StatusOr<int64_t> ParseSize(absl::string_view text) {
-  absl::string_view number = text;
+  // Kubernetes writes 512Mi.
+  const std::string full =
+      absl::StrCat(text, absl::EndsWith(text, "i") ? "B" : "");
+  absl::string_view number = full;
   int64_t scale = 1;
   for (const auto& [unit, bytes] : kSizeUnits) {
-    if (!absl::EndsWithIgnoreCase(text, unit)) continue;
+    if (!absl::EndsWithIgnoreCase(full, unit)) continue;
     number.remove_suffix(unit.size());
     scale = bytes;
     break;
@@ -194,7 +217,7 @@ absl::StatusOr<int64_t> ParseSize(absl::string_view text) {
       (scale == 1 && *count != std::floor(*count))) {
     return Invalid(Quote(text),
                    " is not a size; write a number and one of the units B, "
-                   "KiB, MiB, GiB, kB, MB and GB, as in 16MiB");
+                   "KiB, MiB, GiB, TiB, kB, MB, GB and TB, as in 16MiB");
   }
   return std::llround(*count * scale);
 }

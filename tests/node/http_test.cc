@@ -207,24 +207,6 @@ TEST_F(HttpTest, TheClientSideMirrorsTheRoutes) {
   EXPECT_EQ(call("Down", down), absl::NotFoundError("b:2"));
 }
 
-TEST_F(HttpTest, AWebPageOfAnotherSiteIsRefused) {
-  const std::string own = test::Loopback(port_);
-  const std::pair<HttpHeaders, int> cases[] = {
-      {{{"origin", "http://" + own}}, 200},
-      {{{"host", "localhost"}}, 200},
-      {{{"host", "[::1]:80"}}, 200},
-      {{{"origin", "http://site.example"}}, 403},
-      {{{"origin", "http://127.0.0.1:1"}}, 403},
-      {{{"origin", "null"}}, 403},
-      {{{"host", "site.example"}}, 403},
-      {{{"host", "site.example:80"}, {"origin", "http://site.example:80"}},
-       403}};
-  for (const auto& [headers, status] : cases) {
-    EXPECT_EQ(Send({"GET", "/v1/members", "", headers}).status, status)
-        << testing::PrintToString(headers);
-  }
-}
-
 TEST_F(HttpTest, ChunksPipeliningAndContinue) {
   const RawClient client(port_);
   client.Send(

@@ -3,7 +3,9 @@
 #include "google/protobuf/empty.pb.h"
 #include "node/src/cli/call.h"
 #include "node/src/cli/commands.h"
+#include "node/src/cli/invoke.h"
 #include "troupe/v1/gateway.pb.h"
+#include "troupe/v1/operate.pb.h"
 
 namespace troupe::node {
 namespace {
@@ -46,6 +48,7 @@ int RunShards(const Arguments& arguments) {
 int RunEntities(const Arguments& arguments) {
   v1::ListEntitiesRequest request;
   request.set_type(arguments.Text("TYPE"));
+  request.set_prefix(arguments.Text("--prefix"));
   request.set_limit(arguments.Integer("--limit").value_or(0));
   v1::ListEntitiesResponse response;
   if (const int code = Call(arguments, "ListEntities", request, response)) {
@@ -80,6 +83,18 @@ int RunDown(const Arguments& arguments) {
       "Out of the cluster: ", absl::StrJoin(addresses, " "), "\n"));
 }
 
+int RunReload(const Arguments& arguments) {
+  v1::ReloadResponse response;
+  if (const int code = Invoke(arguments, v1::ReloadRequest(), response))
+    return code;
+  if (response.changes().empty() && !arguments.Has("--json"))
+    return Print("Nothing has changed.\n");
+  Table table = {{"CHANGE"}};
+  for (const std::string& change : response.changes())
+    table.push_back({change});
+  return Show(arguments, response, std::move(table));
+}
+
 }  // namespace
 
 std::vector<Command> ClusterCommands() {
@@ -99,15 +114,21 @@ std::vector<Command> ClusterCommands() {
            .run = RunShards},
           {.name = "entities",
            .summary = "List the running entities of a type.",
-           .examples = {"counter --limit 20"},
+           .examples = {"counter --limit 20", "account --prefix ali"},
            .uses = kListing,
            .options = {type,
                        {.name = "--limit",
                         .doc = "The most to list; 1000 by default",
                         .kind = Option::kInteger,
                         .min = 1,
-                        .max = 1'000'000}},
+                        .max = 1'000'000},
+                       {"--prefix", "Only ids that start with this"}},
            .run = RunEntities},
+          {.name = "reload",
+           .summary = "Make a node read its files again, as SIGHUP does.",
+           .examples = {"--node 127.0.0.1:2552"},
+           .uses = kListing,
+           .run = RunReload},
           {.name = "leave",
            .summary = "Make a member hand its work over and exit.",
            .examples = {"127.0.0.1:2553"},

@@ -11,6 +11,7 @@ namespace troupe::node {
 std::vector<Command> ServeCommands();
 Command UpCommand();
 std::vector<Command> SendCommands();
+Command LoadCommand();
 std::vector<Command> ClusterCommands();
 
 }  // namespace troupe::node

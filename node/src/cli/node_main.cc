@@ -21,6 +21,7 @@ std::vector<Command> AllCommands() {
   std::vector<Command> commands = ServeCommands();
   commands.push_back(UpCommand());
   Append(commands, SendCommands());
+  commands.push_back(LoadCommand());
   Append(commands, ClusterCommands());
   for (const auto& feature : AllFeatures())
     Append(commands, feature->Commands());

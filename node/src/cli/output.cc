@@ -26,9 +26,9 @@ int Fail(ExitCode code, absl::string_view line) {
   return code;
 }
 
-int Fail(const absl::Status& error) {
+int Fail(const absl::Status& error, absl::string_view prefix) {
   return Fail(absl::IsInvalidArgument(error) ? kExitBadInput : kExitFailed,
-              absl::StrCat(absl::StatusCodeToString(error.code()), ": ",
+              absl::StrCat(prefix, absl::StatusCodeToString(error.code()), ": ",
                            error.message()));
 }
 

@@ -19,8 +19,9 @@ enum ExitCode {
 
 // Writes one line to standard error, and gives `code`.
 int Fail(ExitCode code, absl::string_view line);
-// For a call that failed: "CODE: message". InvalidArgument is bad input.
-int Fail(const absl::Status& error);
+// For a call that failed: `prefix`, then "CODE: message". InvalidArgument is
+// bad input.
+int Fail(const absl::Status& error, absl::string_view prefix = "");
 // Writes one line to standard error, so that the output can be piped.
 void Note(absl::string_view line);
 

@@ -11,6 +11,7 @@
 #include "node/src/cli/commands.h"
 #include "node/src/cli/log.h"
 #include "node/src/cli/signals.h"
+#include "node/src/config/reference.h"
 #include "node/src/text.h"
 #include "troupe/node/node.h"
 
@@ -43,7 +44,7 @@ void StopOrExit(Node& node, Duration timeout, const Signals& signals) {
     if (BootTime() > give_up) {
       std::_Exit(Fail(kExitFailed, "the node did not stop within " +
                                        FormatDuration(timeout) +
-                                       ", its shutdown_timeout"));
+                                       ", its drain and shutdown_timeout"));
     }
   }
   const absl::Status status = stopped.get();
@@ -56,30 +57,53 @@ int RunCheck(const Arguments& arguments) {
   return Print(PrintConfig(file->config, arguments.types()));
 }
 
+// Errors are given the place in the files that they come from.
+absl::StatusOr<Changes> ReloadFiles(const Arguments& arguments, Node& node) {
+  const absl::StatusOr<ConfigFile> file = LoadFiles(arguments);
+  absl::StatusOr<Changes> changes =
+      file.ok() ? node.Reload(file->config) : file.status();
+  const Logger& log = node.system().log();
+  if (changes.ok()) {
+    if (changes->empty())
+      log.Write(LogLevel::kInfo, "node", "reloaded: nothing has changed");
+    return changes;
+  }
+  const std::string cause = file.ok() ? file->Locate(changes.status())
+                                      : std::string(changes.status().message());
+  log.Write(LogLevel::kError, "node", "the reload is refused: " + cause);
+  return absl::Status(changes.status().code(), cause);
+}
+
 int RunNode(const Arguments& arguments) {
   const auto file = LoadFiles(arguments);
   if (!file.ok()) return Fail(kExitBadInput, file.status().message());
   const Config& config = file->config;
 
-  const Signals signals;
+  const Signals signals(/*hangup=*/true);
   AllowAllFiles();
   std::promise<absl::Status> ending;
   std::future<absl::Status> end = ending.get_future();
-  const auto node =
-      Node::Start(config, arguments.types(),
-                  {.log = StandardErrorLog(config),
-                   .on_end = [&ending](const absl::Status& status) {
-                     ending.set_value(status);
-                     Signals::Wake();
-                   }});
+  const auto node = Node::Start(
+      config, arguments.types(),
+      {.log = StandardErrorLog(config),
+       .on_end =
+           [&ending](const absl::Status& status) {
+             ending.set_value(status);
+             Signals::Wake();
+           },
+       .reload =
+           [&arguments](Node& self) { return ReloadFiles(arguments, self); }});
   if (!node.ok()) return Fail(kExitFailed, file->Locate(node.status()));
 
   const auto ended = [&] {
     return end.wait_for(Duration(0)) == std::future_status::ready;
   };
-  while (!ended() && signals.Wait(std::chrono::hours(1)) == 0) {
+  while (!ended()) {
+    const int signal = signals.Wait(std::chrono::hours(1));
+    if (signal == SIGTERM || signal == SIGINT) break;
+    if (signal == SIGHUP) ReloadFiles(arguments, **node).IgnoreError();
   }
-  StopOrExit(**node, config.shutdown_timeout, signals);
+  StopOrExit(**node, config.drain + config.shutdown_timeout, signals);
   const absl::Status status = ended() ? end.get() : absl::OkStatus();
   return status.ok() ? kExitOk : Fail(kExitFailed, status.message());
 }
@@ -92,17 +116,27 @@ absl::StatusOr<ConfigFile> LoadFiles(const Arguments& arguments) {
 }
 
 std::vector<Command> ServeCommands() {
-  return {{.name = "node",
-           .summary = "Run a node. SIGTERM makes it leave gracefully.",
-           .examples = {"node.yaml --set node.listen=127.0.0.1:2552",
-                        "base.yaml production.yaml"},
-           .uses = Command::kFiles,
-           .run = RunNode},
-          {.name = "check",
-           .summary = "Validate the files and print the effective settings.",
-           .examples = {"node.yaml"},
-           .uses = Command::kFiles,
-           .run = RunCheck}};
+  return {
+      {.name = "node",
+       .summary =
+           "Run a node. SIGTERM makes it leave gracefully, and SIGHUP reload.",
+       .examples = {"node.yaml --set node.listen=127.0.0.1:2552",
+                    "base.yaml production.yaml"},
+       .uses = Command::kFiles,
+       .run = RunNode},
+      {.name = "check",
+       .summary = "Validate the files and print the effective settings.",
+       .examples = {"node.yaml"},
+       .uses = Command::kFiles,
+       .run = RunCheck},
+      {.name = "reference",
+       .summary = "Describe every key of the configuration, in Markdown.",
+       .examples = {"| less"},
+       .run = [](const Arguments&) { return Print(ReferencePage()); }},
+      {.name = "schema",
+       .summary = "Print the configuration's JSON Schema, for editors.",
+       .examples = {"> troupe.schema.json"},
+       .run = [](const Arguments&) { return Print(JsonSchema()); }}};
 }
 
 }  // namespace troupe::node

@@ -13,21 +13,23 @@ namespace troupe::node {
 // it before any thread starts, since threads inherit the blocking.
 class Signals {
  public:
-  Signals() {
+  // With `hangup`, SIGHUP is an event too.
+  explicit Signals(bool hangup = false) {
     std::signal(SIGPIPE, SIG_IGN);
     sigemptyset(&set_);
     for (const int signal : {SIGTERM, SIGINT, SIGCHLD})
       sigaddset(&set_, signal);
+    if (hangup) sigaddset(&set_, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &set_, nullptr);
   }
 
-  // Gives SIGTERM or SIGINT. Gives 0 after `timeout`, after Wake(), when a
-  // child ends, and at times for no reason.
+  // Gives SIGTERM, SIGINT or SIGHUP. Gives 0 after `timeout`, after Wake(),
+  // when a child ends, and at times for no reason.
   int Wait(Duration timeout) const {
     const timespec time = {timeout.count() / 1'000'000'000,
                            timeout.count() % 1'000'000'000};
     const int signal = sigtimedwait(&set_, nullptr, &time);
-    return signal == SIGTERM || signal == SIGINT ? signal : 0;
+    return signal > 0 && signal != SIGCHLD ? signal : 0;
   }
 
   // Ends the present Wait, or else the next. From any thread.

@@ -10,6 +10,7 @@
 #include "node/src/cli/signals.h"
 #include "node/src/json.h"
 #include "troupe/node/config.h"
+#include "troupe/node/security_config.h"
 #include "troupe/v1/gateway.pb.h"
 
 namespace troupe::node {
@@ -101,7 +102,9 @@ absl::Status Start(Child& child, const std::vector<std::string>& files) {
 
 // Whether the node serves, and sees `count` members that do.
 bool IsUp(const Child& child, size_t count) {
-  const auto client = Client::Connect(*ParseAddress(child.config.listen));
+  const auto client =
+      Client::Connect(*ParseAddress(child.config.listen),
+                      {.tls = child.config.Section<SecurityConfig>().tls});
   v1::ListMembersResponse response;
   if (!client.ok() || !(*client)
                            ->Call("ListMembers", google::protobuf::Empty(),

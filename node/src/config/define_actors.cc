@@ -15,16 +15,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int64_t kBillion = 1'000'000'000;
-
-template <class Map>
-TextRule NameIn(const Map& map, const char* what) {
-  return [&map, what](const std::string& name) {
-    return map.contains(name) ? absl::OkStatus()
-                              : Invalid(Unknown(what, name, NamesIn(map)));
-  };
-}
-
 // A rule that one field is not above another.
 template <class T>
 auto Ordered(const char* low_key, const T* low, const char* high_key,
@@ -36,14 +26,18 @@ auto Ordered(const char* low_key, const T* low, const char* high_key,
 }
 
 Binding DefineDispatcher(DispatcherOptions* c) {
-  return Section({{"parallelism_min", "The fewest threads.",
-                   Integer(&c->parallelism_min, 1, 4096)},
-                  {"parallelism_factor", "Threads for each core.",
-                   Number(&c->parallelism_factor, 0, 4096)},
-                  {"parallelism_max", "The most threads.",
-                   Integer(&c->parallelism_max, 1, 4096)},
-                  {"throughput", "Messages in one actor's turn.",
-                   Integer(&c->throughput, 1, 1'000'000)}})
+  return Section(
+             {{"parallelism_min", "The fewest threads.",
+               Integer(&c->parallelism_min, 1, 4096)},
+              {"parallelism_factor",
+               "Threads for each core, rounded up. A container's CPU limit is "
+               "respected.",
+               Number(&c->parallelism_factor, 0, 4096)},
+              {"parallelism_max", "The most threads.",
+               Integer(&c->parallelism_max, 1, 4096)},
+              {"throughput",
+               "Messages that an actor handles before others get its thread.",
+               Integer(&c->throughput, 1, 1'000'000)}})
       .Check(Ordered("parallelism_min", &c->parallelism_min, "parallelism_max",
                      &c->parallelism_max));
 }
@@ -56,17 +50,21 @@ absl::Status CheckDispatcherName(const std::string& name) {
 Binding DefineCapacity(size_t* count) { return Integer(count, 0, kBillion); }
 
 Binding DefineMailbox(MailboxConfig* c, Scope scope) {
-  return Section(
-      {{"capacity", "The most messages that may wait. 0 is no bound.",
-        Optional(&c->capacity, DefineCapacity)},
-       {"priority", "A function that orders the messages.",
-        Text(&c->priority,
-             NameIn(scope.types.priorities, "priority function"))}});
+  return Section({{"capacity",
+                   "A message that finds this many waiting becomes a dead "
+                   "letter. By default, or with 0, there is no bound.",
+                   Optional(&c->capacity, DefineCapacity)},
+                  {"priority",
+                   "A name given to `Types::AddPriority`. By default, the "
+                   "order of arrival.",
+                   Text(&c->priority,
+                        NameIn(scope.types.priorities, "priority function"))}});
 }
 
 Binding DefineBackoff(Backoff* c) {
   return Section({{"min", "The first wait.", Time(&c->min, 1ms, 24h)},
-                  {"max", "The longest wait.", Time(&c->max, 1ms, 24h)},
+                  {"max", "The wait doubles each time, up to this.",
+                   Time(&c->max, 1ms, 24h)},
                   {"jitter", "The share that is added at random.",
                    Number(&c->jitter, 0, 1)}})
       .Check(Ordered("min", &c->min, "max", &c->max));
@@ -74,16 +72,22 @@ Binding DefineBackoff(Backoff* c) {
 
 Binding DefineSupervision(SupervisionConfig* c) {
   return Section(
-      {{"on_failure", "What follows when a handler throws.",
+      {{"on_failure",
+        "What follows when a handler throws. A failed start, `Kill` and an "
+        "unhandled `Terminated` stop the actor.",
         Choice(&c->on_failure, {"resume", "restart", "stop", "escalate"})},
        {"all_for_one", "A restart or stop applies to the siblings too.",
         Flag(&c->rules.all_for_one)},
-       {"max_restarts", "One more than this stops the actor.",
+       {"max_restarts",
+        "One restart more than this stops the actor. By default there is no "
+        "limit.",
         Optional(&c->rules.max_restarts,
                  [](int* count) { return Integer(count, 0, kBillion); })},
-       {"within", "The window in which restarts are counted.",
+       {"within",
+        "When the count of restarts begins again, from the first failure.",
         Time(&c->rules.within, 1ms, kForever)},
-       {"backoff", "Waits longer before each restart.",
+       {"backoff",
+        "Waits longer before each restart. A failed start is then retried too.",
         Optional(&c->rules.backoff, DefineBackoff)},
        {"restart_on_stop", "Restarts an actor that stops itself.",
         Flag(&c->restart_on_stop)}});
@@ -91,8 +95,8 @@ Binding DefineSupervision(SupervisionConfig* c) {
 
 Binding DefineResizer(Resizer* c) {
   return Section(
-      {{"min", "The fewest routees.", Integer(&c->min, 1, kMostRoutees)},
-       {"max", "The most routees.", Integer(&c->max, 1, kMostRoutees)},
+      {{"min", "The fewest routees.", Integer(&c->min, 1, kMostRoutees).Live()},
+       {"max", "The most routees.", Integer(&c->max, 1, kMostRoutees).Live()},
        {"messages_per_resize", "How often it looks at the pool.",
         Integer(&c->messages_per_resize, 1, kBillion)},
        {"pressure_threshold", "The waiting messages that make a routee busy.",
@@ -116,27 +120,37 @@ Verdict CheckRouter(const RouterOptions& options) {
 Binding DefineRouter(RouterConfig* config, Scope scope) {
   RouterOptions* c = &config->options;
   Keys keys = {
-      {"strategy", "Which routees get a message.",
+      {"strategy",
+       "Which routees get a message. `none` turns off a router that the code "
+       "set.",
        Choice(&c->strategy, {"round_robin", "random", "broadcast",
                              "smallest_mailbox", "balancing", "consistent_hash",
                              "scatter_gather", "tail_chopping", "none"})},
-      {"pool", "How many routees it starts as its children.",
-       Integer(&c->pool, 0, kMostRoutees)},
-      {"resizer", "Fits the pool's size to its load.",
+      {"pool", "Makes it a pool of this many children.",
+       Integer(&c->pool, 0, kMostRoutees).Live()},
+      {"resizer", "Makes it a pool whose size follows its load.",
        Optional(&c->resizer, DefineResizer)},
-      {"nodes", "The nodes that get the pool's routees in turn.",
+      {"nodes",
+       "The addresses of the nodes that get the pool's routees in turn. By "
+       "default, this one.",
        TextList(&c->nodes, Dialable(scope.config))},
-      {"paths", "In place of a pool: the actors to send to.",
+      {"paths", "Makes it a group that sends to these paths or URIs.",
        TextList(&c->paths,
                 [](const std::string&) { return absl::OkStatus(); })},
-      {"hash_key", "A function that gives a message's key.",
+      {"hash_key",
+       "For `consistent_hash`: a name given to `Types::AddHashKey`. By "
+       "default, the message's own key.",
        Text(&config->hash_key,
             NameIn(scope.types.hash_keys, "hash-key function"))},
-      {"virtual_nodes", "Points on the hash ring for each routee.",
-       Integer(&c->virtual_nodes, 1, 10'000)},
-      {"within", "How long it waits for the first reply.",
+      {"virtual_nodes",
+       "For `consistent_hash`: points on the ring for each routee.",
+       Integer(&c->virtual_nodes, 1, 1000)},
+      {"within",
+       "For `scatter_gather` and `tail_chopping`: how long to wait for the "
+       "first reply.",
        Time(&c->within, 1ms, 24h)},
-      {"interval", "The wait before one more routee is asked.",
+      {"interval",
+       "For `tail_chopping`: the wait before one more routee is asked.",
        Time(&c->interval, 1ms, 24h)}};
   for (const auto& feature : AllFeatures())
     Append(keys, feature->RouterKeys(*config, scope));
@@ -151,7 +165,10 @@ Keys DefineDeployment(Deployment* c, Scope scope) {
                           [scope](RouterConfig* router) {
                             return DefineRouter(router, scope);
                           })},
-                {"node", "Another node to run it on.",
+                {"node",
+                 "The address of another node to run it on, still supervised "
+                 "by its parent. Both programs need its type; in code, spawn "
+                 "it from `Node::PropsOf`.",
                  Text(&c->node, Dialable(scope.config))}});
   return keys;
 }
@@ -199,46 +216,6 @@ Binding DefineActor(ActorConfig* c, Scope scope) {
   });
 }
 
-Binding DefineEntity(EntityConfig* c, Scope scope) {
-  EntityOptions& o = c->options;
-  Keys keys = DefineType(&c->actor, scope);
-  Append(
-      keys,
-      {{"shards", "How many units move between nodes. The same on every node.",
-        Integer(&o.shards, 1, kMaxShards)},
-       {"role", "Only nodes with this role host the entities.",
-        Text(&o.role, CheckName)},
-       {"proxy_only", "This node only routes to them.", Flag(&o.proxy_only)},
-       {"passivate_after", "Stops an entity that has been idle for this long.",
-        Optional(&o.passivate_after,
-                 [](Duration* idle) { return Time(idle, 1ms, kForever); })},
-       {"max_entities", "Above this many on a node, the idlest are stopped.",
-        Integer(&o.max_entities, 0, kBillion)},
-       {"buffer_limit", "Messages that may wait for shards with no home.",
-        Integer(&o.buffer_limit, 1, kBillion)},
-       {"rebalance_threshold", "Shards move once nodes differ by more.",
-        Integer(&o.rebalance_threshold, 1, kMaxShards)},
-       {"max_moves", "How many shards move at once.",
-        Integer(&o.max_moves, 1, kMaxShards)},
-       {"allocation", "A function that places the shards.",
-        Text(&c->allocation,
-             NameIn(scope.types.allocations, "allocation strategy"))},
-       {"shard_function", "A function from an entity's id to its shard.",
-        Text(&c->shard_function,
-             NameIn(scope.types.shard_functions, "shard function"))}});
-  for (const auto& feature : AllFeatures())
-    Append(keys, feature->EntityKeys(*c, scope));
-  Append(keys, DefineRunning(&c->actor, scope));
-  return Section(std::move(keys)).Check([c, scope]() -> Verdict {
-    if (c->actor.router || !c->actor.node.empty()) {
-      return Problem{.cause = "an entity has neither a router nor a node"};
-    }
-    const bool hosts = !c->options.proxy_only && !scope.config.seed_only;
-    if (!hosts || !c->actor.type.empty()) return {};
-    return Problem{{"type"}, "is required, unless proxy_only is true"};
-  });
-}
-
 absl::Status CheckTopLevelName(const std::string& name) {
   if (absl::StrContains(name, '*'))
     return Invalid("wildcards go under `deployment`");
@@ -261,7 +238,8 @@ Keys DefineRunning(Deployment* c, Scope scope) {
     if (known.contains(name)) return absl::OkStatus();
     return Invalid(Unknown("dispatcher", name, {known.begin(), known.end()}));
   };
-  return {{"dispatcher", "A key under `dispatchers`, or `pinned`.",
+  return {{"dispatcher",
+           "A key under `dispatchers`, or `pinned` for a thread of its own.",
            Text(&c->dispatcher, dispatcher)},
           {"mailbox", "Its queue.",
            Optional(&c->mailbox,
@@ -270,15 +248,17 @@ Keys DefineRunning(Deployment* c, Scope scope) {
                     })},
           {"stash_capacity", "The most messages it may stash. 0 is no bound.",
            Optional(&c->stash_capacity, DefineCapacity)},
-          {"supervision", "What becomes of it when it fails.",
+          {"supervision",
+           "What becomes of it when it fails. By default, its parent's rules.",
            Optional(&c->supervision, DefineSupervision)}};
 }
 
 Keys DefineType(ActorConfig* c, Scope scope) {
-  return {{"type", "The name that the program gave an actor type.",
-           Text(&c->type, NameIn(scope.types.actors, "actor type"))},
-          {"settings", "The fields of the type's settings message.",
-           DefineSettings(c, scope.types)}};
+  return {
+      {"type", "The name that the program gave the class in `troupe::Types`.",
+       Text(&c->type, NameIn(scope.types.actors, "actor type"))},
+      {"settings", "The fields of the type's settings message.",
+       DefineSettings(c, scope.types)}};
 }
 
 absl::Status CheckSettings(const std::string& name,
@@ -300,22 +280,16 @@ Keys DefineActors(Config& config, const Types& types) {
     return Invalid("this actor is in the file: put these keys under actors.",
                    name);
   };
-  return {
-      {"dispatchers", "Pools of threads. `default` is the shared one.",
-       MapOf(&config.dispatchers, CheckDispatcherName, DefineDispatcher)},
-      {"actors", "Actors to start under /user on this node.",
-       MapOf(&config.actors, CheckTopLevelName,
-             [scope](ActorConfig* c) { return DefineActor(c, scope); })},
-      {"deployment", "How actors that code spawns are run, by path.",
-       MapOf(&config.deployment, check_pattern,
-             [scope](Deployment* c) {
-               return Section(DefineDeployment(c, scope));
-             })},
-      {"entities", "Types of entity, spread over the cluster.",
-       MapOf(
-           &config.entities,
-           [](const std::string& name) { return CheckEntityType(name, {}); },
-           [scope](EntityConfig* c) { return DefineEntity(c, scope); })}};
+  return {{"dispatchers", "Pools of threads. `default` is the shared one.",
+           MapOf(&config.dispatchers, CheckDispatcherName, DefineDispatcher)},
+          {"actors", "Actors to start as `/user/NAME` on this node.",
+           MapOf(&config.actors, CheckTopLevelName,
+                 [scope](ActorConfig* c) { return DefineActor(c, scope); })
+               .Growing()},
+          {"deployment", "How actors that code spawns are run, by path.",
+           MapOf(&config.deployment, check_pattern, [scope](Deployment* c) {
+             return Section(DefineDeployment(c, scope));
+           }).Growing()}};
 }
 
 }  // namespace troupe::node

@@ -6,37 +6,35 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "node/src/feature.h"
+#include "troupe/node/security_config.h"
 
 namespace troupe::node {
 namespace {
 
 using namespace std::chrono_literals;
 
-absl::Status CheckBindable(const std::string& address, bool insecure) {
+absl::Status CheckGuarded(const std::string& address, const Config& c) {
   const absl::StatusOr<HostPort> parsed = ParseAddress(address);
-  if (!parsed.ok() || IsLoopback(parsed->host) || insecure)
+  if (!parsed.ok() || IsLoopback(parsed->host) || c.insecure ||
+      !c.Section<SecurityConfig>().tls.empty())
     return parsed.status();
   return Invalid(Quote(address),
-                 " is not a loopback address, and anyone who can reach it "
-                 "would control the node; on a network that you trust, set "
-                 "node.insecure to true");
+                 " is not a loopback address, and anyone on its network could "
+                 "control the cluster; set `tls`, with files from `troupe "
+                 "certs`, or on a network that you trust set node.insecure to "
+                 "true");
 }
 
-absl::Status CheckDialable(const std::string& address, bool insecure) {
+absl::Status CheckDialable(const std::string& address, const Config& c) {
   const absl::StatusOr<HostPort> parsed = ParseAddress(address);
-  if (!parsed.ok()) return parsed.status();
-  if (IsWildcard(parsed->host)) {
+  if (parsed.ok() && IsWildcard(parsed->host)) {
     return Invalid(Quote(address), " is not an address that a peer can dial");
   }
-  if (IsLoopback(parsed->host) || insecure) return {};
-  return Invalid(Quote(address),
-                 " is not a loopback address, and nodes talk in plain text; on "
-                 "a network that you trust, set node.insecure to true");
+  return CheckGuarded(address, c);
 }
 
 TextRule Bindable(const Config& c) {
-  return
-      [&c](const std::string& text) { return CheckBindable(text, c.insecure); };
+  return [&c](const std::string& text) { return CheckGuarded(text, c); };
 }
 
 Verdict CheckAddresses(const Config& c) {
@@ -57,26 +55,36 @@ Binding DefineNode(Config& c) {
   });
   Keys keys = {
       {"listen", "Where peers and gRPC clients connect.", std::move(listen)},
-      {"advertise", "The address that peers dial, if not `listen`.",
+      {"advertise",
+       "The address that peers dial and know the node by, if not `listen`. "
+       "Needed behind NAT, and when `listen` is `0.0.0.0` or `[::]`.",
        Text(&c.advertise, Dialable(c))},
       {"http", "Where the HTTP gateway listens. Unset, there is none.",
-       Text(&c.http, Bindable(c))},
-      {"insecure", "Permits addresses other than loopback.", Flag(&c.insecure)},
-      {"data_dir", "The folder for the node's identity and votes.",
+       Text(&c.http, CheckAddress)},
+      {"insecure", "Permits addresses other than loopback with no `tls`.",
+       Flag(&c.insecure)},
+      {"data_dir",
+       "Holds the node's identity and votes, and is locked while it runs. Keep "
+       "it across restarts, and never copy it or roll it back. By default "
+       "`data/PORT`.",
        Path(&c.cluster.data_dir)},
-      {"roles", "Labels that an entity type can ask for.",
+      {"roles",
+       "Labels that entity types, singletons and cluster routers can ask for.",
        TextList(&c.cluster.roles, CheckName)},
-      {"zone", "Where the node is. Voters are spread over zones.",
+      {"zone", "A rack or availability zone. Voters are spread over zones.",
        Text(&c.cluster.zone, CheckName)},
-      {"version", "Of your program. Shards go to the newest first.",
+      {"version",
+       "Your program's version. Shards go to the newest first, so that a "
+       "rolling update moves each once.",
        Text(&c.cluster.version)},
-      {"seed_only", "Hosts no actor or entity, but routes to them.",
+      {"seed_only",
+       "The node votes and routes, but hosts no actor, entity or singleton.",
        Flag(&c.seed_only)},
       {"memory_budget",
        "Past this size of the process, deep mailboxes refuse messages. "
        "0 is half of the machine's or container's memory.",
        Size(&c.memory_budget, 0, int64_t{1} << 50)},
-      {"shutdown_timeout", "How long a graceful stop may take.",
+      {"shutdown_timeout", "How long a graceful stop may take, after `drain`.",
        Time(&c.shutdown_timeout, 100ms, 24h)},
       {"drain", "How long a stopping node serves on while `/readyz` fails.",
        Time(&c.drain, 0s, 1h)},
@@ -104,28 +112,43 @@ Verdict CheckSeeds(const ClusterOptions& c) {
 Binding DefineCluster(Config& config) {
   ClusterOptions& c = config.cluster;
   return Section(
-             {{"seeds", "The nodes to contact: the same list on every node.",
+             {{"seeds",
+               "The nodes to contact: the same list on every node. A majority "
+               "of them found the cluster. With none, the node founds one "
+               "alone.",
                TextList(&c.seeds, Dialable(config))},
-              {"seed_dns", "NAME:PORT, where each address of NAME is a seed.",
+              {"seed_dns",
+               "`HOST:PORT` in place of `seeds`, where each address of the "
+               "host is a seed.",
                Text(&c.seed_dns, Dialable(config))},
-              {"seed_count", "How many addresses `seed_dns` has when complete.",
+              {"seed_count",
+               "How many addresses `seed_dns` has when complete; required with "
+               "it. A shorter answer can join a cluster, but never founds one.",
                Integer(&c.seed_count, 0, 10'000)},
-              {"min_members", "Nodes serve once there have been this many.",
+              {"min_members",
+               "Nodes stay `joining` until there have once been this many.",
                Integer(&c.min_members, 1, 10'000)},
-              {"drop_after", "The silence after which a member is dropped.",
+              {"drop_after",
+               "The silence after which a member is dropped, the same on every "
+               "node. Raising it rides out longer pauses, and slows failover "
+               "by as much.",
                Time(&c.drop_after, 2s, 1h)}})
       .Check([&c] { return CheckSeeds(c); });
 }
 
 Binding DefineRemote(RemoteOptions& c) {
-  return Section(
-      {{"max_message", "A larger message fails alone. The same on every node.",
-        Size(&c.max_message_bytes, 1 << 10, 1 << 30)},
-       {"max_queued", "What may wait for one peer.",
-        Size(&c.max_queued_bytes, 1 << 10, int64_t{1} << 40)},
-       {"watch_timeout",
-        "A watched actor on a node that is silent for this long has ended.",
-        Time(&c.watch_timeout, 1s, 24h)}});
+  return Section({{"max_message",
+                   "A larger message fails alone, at its sender. Keep it the "
+                   "same on every node.",
+                   Size(&c.max_message_bytes, 1 << 10, 1 << 30)},
+                  {"max_queued",
+                   "What may wait for one peer. Senders are slowed long "
+                   "before, and past it their messages become dead letters.",
+                   Size(&c.max_queued_bytes, 1 << 10, int64_t{1} << 40)},
+                  {"watch_timeout",
+                   "A watched actor counts as terminated once its node has "
+                   "been out of reach for this long, or has been dropped.",
+                   Time(&c.watch_timeout, 1s, 24h)}});
 }
 
 Binding DefineGateway(Config& config) {
@@ -133,7 +156,9 @@ Binding DefineGateway(Config& config) {
   Keys keys = {
       {"ask_timeout", "For an ask that names no timeout.",
        Time(&c.ask_timeout, 1ms, kMaxAskTimeout)},
-      {"max_calls", "Calls in flight, by HTTP and gRPC together.",
+      {"max_calls",
+       "Calls in flight, by HTTP and gRPC together. More get "
+       "`RESOURCE_EXHAUSTED`.",
        Integer(&c.max_calls, 1, 10'000'000)},
       {"max_body", "The largest HTTP body, and the largest JSON by gRPC.",
        Size(&c.max_body, 1 << 10, 1 << 30)},
@@ -164,7 +189,7 @@ absl::Status CheckName(const std::string& name) {
 
 TextRule Dialable(const Config& config) {
   return [&config](const std::string& text) {
-    return CheckDialable(text, config.insecure);
+    return CheckDialable(text, config);
   };
 }
 
@@ -181,6 +206,7 @@ Binding DefineConfig(Config& config, const Types& types) {
       {"remote", "Messages between nodes.", DefineRemote(config.remote)},
       {"gateway", "Limits on calls from outside.", DefineGateway(config)}};
   Append(keys, DefineActors(config, types));
+  Append(keys, DefineSharded(config, types));
   for (const auto& feature : AllFeatures())
     Append(keys, feature->TopKeys(config, types));
   return Section(std::move(keys)).Check([&]() -> Verdict {

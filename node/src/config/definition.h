@@ -8,6 +8,7 @@
 namespace troupe::node {
 
 inline constexpr char kDefaultDispatcher[] = "default";
+inline constexpr int64_t kBillion = 1'000'000'000;
 inline constexpr Duration kMaxAskTimeout = std::chrono::hours(1);
 
 // What names in the file can refer to.
@@ -19,8 +20,11 @@ struct Scope {
 // Both arguments must outlive the result.
 Binding DefineConfig(Config& config, const Types& types);
 
-// The sections that say what runs: from `dispatchers` to `entities`.
+// `dispatchers`, `actors` and `deployment`.
 Keys DefineActors(Config& config, const Types& types);
+
+// `entities` and `singletons`.
+Keys DefineSharded(Config& config, const Types& types);
 
 // `type` and `settings`.
 Keys DefineType(ActorConfig* actor, Scope scope);
@@ -31,7 +35,8 @@ Keys DefineRunning(Deployment* deployment, Scope scope);
 absl::Status CheckName(const std::string& name);
 absl::Status CheckAddress(const std::string& address);
 
-// For the address of a peer: on loopback, unless `config` is insecure.
+// For the address of a peer: on loopback, unless `config` has TLS or is
+// insecure.
 TextRule Dialable(const Config& config);
 
 // Whether `settings`, which may be null, suit the type with that name.
@@ -44,6 +49,15 @@ std::vector<std::string> NamesIn(const Map& map) {
   std::vector<std::string> names;
   for (const auto& entry : map) names.push_back(entry.first);
   return names;
+}
+
+// For a key of `map`, which must outlive the rule.
+template <class Map>
+TextRule NameIn(const Map& map, const char* what) {
+  return [&map, what](const std::string& name) {
+    return map.contains(name) ? absl::OkStatus()
+                              : Invalid(Unknown(what, name, NamesIn(map)));
+  };
 }
 
 }  // namespace troupe::node

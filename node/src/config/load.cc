@@ -8,8 +8,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "node/src/config/definition.h"
+#include "node/src/config/variables.h"
 
 namespace troupe {
 namespace node {
@@ -87,6 +87,7 @@ absl::StatusOr<Yaml> ReadLayers(const std::vector<std::string>& files,
     const absl::Status status = Override(*yaml, assignment);
     if (!status.ok()) return status;
   }
+  if (absl::Status status = ExpandVariables(*yaml); !status.ok()) return status;
   SetFolder(*yaml, yaml->folder);
   return yaml;
 }
@@ -116,8 +117,22 @@ absl::StatusOr<ConfigFile> ConfigFile::Load(
 
 std::string ConfigFile::Locate(const absl::Status& error) const {
   const absl::string_view text = error.message();
-  const KeyPath path = absl::StrSplit(text.substr(0, text.find(": ")), '.');
-  return absl::StrCat(Where(yaml, path), ": ", text);
+  // A key may hold dots itself, so the longest that fits is taken at each step.
+  const std::string path = absl::StrCat(text.substr(0, text.find(": ")), ".");
+  absl::string_view rest = path;
+  const Yaml* place = &yaml;
+  while (true) {
+    const Yaml* best = nullptr;
+    for (const Yaml& child : place->children) {
+      if (absl::StartsWith(rest, child.key + ".") &&
+          (best == nullptr || child.key.size() > best->key.size()))
+        best = &child;
+    }
+    if (best == nullptr)
+      return absl::StrCat(Printable(place->where), ": ", text);
+    rest.remove_prefix(best->key.size() + 1);
+    place = best;
+  }
 }
 
 }  // namespace node

@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 
 namespace troupe::node {
 namespace {
@@ -141,6 +142,15 @@ Binding Text(std::string* field, TextRule rule) {
   });
 }
 
+Binding Secret(std::string* field, TextRule rule) {
+  Binding binding = Text(field, std::move(rule));
+  binding.print = [field] {
+    if (field->empty()) return Yaml();
+    return Yaml{.kind = Kind::kScalar, .text = "(hidden)", .secret = *field};
+  };
+  return binding;
+}
+
 std::string Absolute(const Yaml& yaml, const std::string& path) {
   return std::filesystem::path(yaml.folder) / path;
 }
@@ -166,31 +176,39 @@ Binding TextList(std::vector<std::string>* field, TextRule rule) {
     for (const std::string& item : *field) list.Add("", Yaml::Scalar(item));
     return list;
   };
-  return {.kind = "list",
-          .read = [field](const Yaml& yaml) -> Verdict {
-            field->clear();
-            if (yaml.kind == Kind::kScalar) {
-              return Text(&field->emplace_back()).read(yaml);
-            }
-            if (Verdict wrong = Expect(Kind::kList, yaml)) return wrong;
-            for (const Yaml& item : yaml.children) {
-              Verdict verdict = Text(&field->emplace_back()).read(item);
-              if (verdict) return Under(item.key, std::move(verdict));
-            }
-            return {};
-          },
-          .check = [print, rule = std::move(rule)]() -> Verdict {
-            std::set<std::string> seen;
-            for (const Yaml& item : print().children) {
-              const absl::Status status =
-                  seen.insert(item.text).second
-                      ? rule(item.text)
-                      : Invalid(Quote(item.text), " is listed twice");
-              if (!status.ok()) return Under(item.key, ToVerdict(status));
-            }
-            return {};
-          },
-          .print = print};
+  return {
+      .kind = "list",
+      .read = [field](const Yaml& yaml) -> Verdict {
+        field->clear();
+        if (yaml.expanded) {
+          for (const absl::string_view item : absl::StrSplit(yaml.text, ',')) {
+            field->emplace_back(absl::StripAsciiWhitespace(item));
+          }
+          return yaml.text.empty() ? ToVerdict(NonEmpty("").status())
+                                   : Verdict();
+        }
+        if (yaml.kind == Kind::kScalar) {
+          return Text(&field->emplace_back()).read(yaml);
+        }
+        if (Verdict wrong = Expect(Kind::kList, yaml)) return wrong;
+        for (const Yaml& item : yaml.children) {
+          Verdict verdict = Text(&field->emplace_back()).read(item);
+          if (verdict) return Under(item.key, std::move(verdict));
+        }
+        return {};
+      },
+      .check = [print, rule = std::move(rule)]() -> Verdict {
+        std::set<std::string> seen;
+        for (const Yaml& item : print().children) {
+          const absl::Status status =
+              seen.insert(item.text).second
+                  ? rule(item.text)
+                  : Invalid(Quote(item.text), " is listed twice");
+          if (!status.ok()) return Under(item.key, ToVerdict(status));
+        }
+        return {};
+      },
+      .print = print};
 }
 
 Binding Flag(bool* field) {

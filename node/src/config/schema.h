@@ -85,11 +85,14 @@ using TextRule = std::function<absl::Status(const std::string&)>;
 
 // Empty text is unset, and is not put to `rule`.
 Binding Text(std::string* field, TextRule rule = nullptr);
+// Text that is never printed.
+Binding Secret(std::string* field, TextRule rule = nullptr);
 // A file or folder. A relative one is made absolute as it is read.
 Binding Path(std::string* field, TextRule rule = nullptr);
 // `path` from the folder of the file in which `yaml` stands.
 std::string Absolute(const Yaml& yaml, const std::string& path);
-// One value alone is a list of one. No value may be there twice.
+// One value alone is a list of one, and a variable may hold several with commas
+// between. No value may be there twice.
 Binding TextList(std::vector<std::string>* field, TextRule rule);
 Binding Flag(bool* field);
 Binding Number(double* field, double min, double max);

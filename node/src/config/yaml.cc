@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "node/src/text.h"
 #include "yaml-cpp/emitter.h"
@@ -19,7 +20,33 @@ namespace {
 
 using Kind = Yaml::Kind;
 
-constexpr char kCommandLine[] = "--set";
+// Stand in for the braces of a variable while the parser runs, so that it needs
+// no quotes in `{shards: ${SHARDS}}`. Unicode keeps these two for such uses.
+constexpr char kOpenMask[] = "\uFDD0";
+constexpr char kCloseMask[] = "\uFDD1";
+
+std::string MaskVariables(const std::string& text) {
+  if (absl::StrContains(text, '\0')) return text;  // It is UTF-16 or UTF-32.
+  std::string masked;
+  int open = 0;
+  for (const char c : text) {
+    if (c == '{' && masked.ends_with('$')) {
+      masked += kOpenMask;
+      ++open;
+    } else if (c == '}' && open > 0) {
+      masked += kCloseMask;
+      --open;
+    } else {
+      masked += c;
+      if (c == '\n' || c == '"' || c == '\'') open = 0;
+    }
+  }
+  return masked;
+}
+
+std::string Unmask(const std::string& text) {
+  return absl::StrReplaceAll(text, {{kOpenMask, "{"}, {kCloseMask, "}"}});
+}
 
 // Builds the tree from the parser's events, which is the only way to see
 // duplicate keys and to bound aliases. Throws an absl::Status to end the parse.
@@ -61,7 +88,8 @@ class TreeBuilder : public YAML::EventHandler {
   }
 
   void OnScalar(const YAML::Mark& mark, const std::string& tag,
-                YAML::anchor_t anchor, const std::string& text) override {
+                YAML::anchor_t anchor, const std::string& masked) override {
+    const std::string text = Unmask(masked);
     if (!IsUtf8(text) || absl::StrContains(text, '\0')) {
       throw Error(mark, absl::StrCat(Quote(text), " is not UTF-8 text"));
     }
@@ -230,7 +258,7 @@ absl::StatusOr<Yaml> Parse(const std::string& text, absl::string_view file,
   }
   TreeBuilder builder(file, base);
   try {
-    std::istringstream stream(text);
+    std::istringstream stream(MaskVariables(text));
     YAML::Parser parser(stream);
     // The parser finds empty documents for ever at a stray comma.
     for (int documents = 0; parser.HandleNextDocument(builder); ++documents) {
@@ -273,7 +301,7 @@ void Emit(const Yaml& value, YAML::Emitter& out) {
       out << YAML::Null;
       return;
     case Kind::kScalar:
-      out << value.text;
+      out << absl::StrReplaceAll(value.text, {{"${", "$${"}});
       return;
     case Kind::kList:
       out << YAML::Flow << YAML::BeginSeq;

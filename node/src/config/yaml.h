@@ -18,6 +18,8 @@ inline constexpr size_t kMaxYamlDepth = 32;
 inline constexpr size_t kMaxYamlValues = 100'000;
 inline constexpr size_t kMaxYamlExpandedBytes = 4 << 20;
 
+inline constexpr char kCommandLine[] = "--set";
+
 // Keys from the root down. The key of a list's first item is "[0]".
 using KeyPath = std::vector<std::string>;
 
@@ -34,9 +36,11 @@ struct Yaml {
   Kind kind = Kind::kNull;
   std::string text;  // Of a scalar. What it means is up to its reader.
   std::vector<Yaml> children;
-  std::string key;     // In its parent.
-  std::string where;   // "FILE:LINE" of its key, or "--set".
-  std::string folder;  // Where a relative path in it starts.
+  std::string key;        // In its parent.
+  std::string where;      // "FILE:LINE" of its key, or kCommandLine.
+  std::string folder;     // Where a relative path in it starts.
+  bool expanded = false;  // Its text came from a variable.
+  std::string secret;  // The true value, where `text` hides it. Never printed.
 };
 
 // The one form of every error in a configuration: "WHERE: KEY: cause". Parts

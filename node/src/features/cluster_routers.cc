@@ -9,9 +9,9 @@ Binding DefineClusterRouting(ClusterRouting* c) {
   return Section({{"roles", "Only nodes with all of these get routees.",
                    TextList(&c->roles, CheckName)},
                   {"max_routees", "The most routees on all nodes together.",
-                   Integer(&c->max_routees, 1, kMostRoutees)},
+                   Integer(&c->max_routees, 1, kMostRoutees).Live()},
                   {"max_per_node", "The most routees of a pool on one node.",
-                   Integer(&c->max_per_node, 1, kMostRoutees)},
+                   Integer(&c->max_per_node, 1, kMostRoutees).Live()},
                   {"allow_local", "Whether the router's own node gets routees.",
                    Flag(&c->allow_local)}});
 }

@@ -330,28 +330,8 @@ absl::Status ReadQuery(absl::string_view text, const Route& route, Call& call) {
   return absl::OkStatus();
 }
 
-// A browser names the page behind a request in Origin. A page whose own name
-// was made to resolve to loopback passes that test, but gives itself away in
-// Host.
-absl::Status CheckCaller(const HttpHeaders& headers, bool on_loopback) {
-  const auto host = headers.find("host");
-  const auto origin = headers.find("origin");
-  if (origin != headers.end() &&
-      (host == headers.end() || origin->second != "http://" + host->second)) {
-    return absl::PermissionDeniedError(absl::StrCat(
-        "a web page from ", Quote(origin->second), " may not call this node"));
-  }
-  if (!on_loopback || host == headers.end()) return absl::OkStatus();
-  absl::StatusOr<HostPort> named = ParseAddress(host->second);
-  if (!named.ok()) named = ParseAddress(host->second + ":80");
-  if (named.ok() && IsLoopback(named->host)) return absl::OkStatus();
-  return absl::PermissionDeniedError(
-      absl::StrCat("the Host header says ", Quote(host->second),
-                   ", but this node answers only to loopback names"));
-}
-
-void Serve(Gateway& gateway, const Routes& routes, bool on_loopback,
-           HttpRequest request, Respond respond) {
+void Serve(Gateway& gateway, const Routes& routes, HttpRequest request,
+           Respond respond) {
   const std::pair<absl::string_view, absl::string_view> target =
       absl::StrSplit(request.target, absl::MaxSplits('?', 1));
   if (request.method == "HEAD") request.method = "GET";
@@ -371,8 +351,7 @@ void Serve(Gateway& gateway, const Routes& routes, bool on_loopback,
             .body = std::move(request.body),
             .headers = std::move(request.headers),
             .respond = std::move(respond)};
-  absl::Status status = CheckCaller(call.headers, on_loopback);
-  if (status.ok()) status = ReadQuery(target.second, route, call);
+  const absl::Status status = ReadQuery(target.second, route, call);
   if (!status.ok()) return call.respond(Failure(status));
   route.serve(std::move(call));
 }
@@ -413,12 +392,10 @@ void RouteTo(Gateway& gateway, HttpServer::Options& options) {
     std::once_flag made;
     Routes all;
   };
-  options.handle = [&gateway, routes = std::make_shared<LateRoutes>(),
-                    on_loopback = IsLoopback(options.address.host)](
+  options.handle = [&gateway, routes = std::make_shared<LateRoutes>()](
                        HttpRequest request, Respond respond) {
     std::call_once(routes->made, [&] { routes->all = RoutesOf(gateway); });
-    Serve(gateway, routes->all, on_loopback, std::move(request),
-          std::move(respond));
+    Serve(gateway, routes->all, std::move(request), std::move(respond));
   };
   options.refuse = [](int status, const std::string& cause) {
     const Code code = status == 400   ? Code::kInvalidArgument

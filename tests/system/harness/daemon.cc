@@ -74,6 +74,7 @@ void Daemon::Start() {
                                         "node.data_dir=" + data_dir()};
   if (!node::IsLoopback(options_.host)) {
     overrides.push_back("node.insecure=true");
+    overrides.push_back(absl::StrCat("gateway.token=", kToken));
   }
   if (!options_.seeds.empty()) {
     overrides.push_back(absl::StrCat(
@@ -149,7 +150,8 @@ absl::StatusOr<node::HttpResponse> Daemon::Http(
     }
   }
   if (!client.ok()) {
-    client = node::HttpClient::Connect(*ParseAddress(address), timeout);
+    client = node::HttpClient::Connect(*ParseAddress(address), timeout,
+                                       {.token = kToken});
   }
   if (!client.ok()) return NoAnswer(NotDelivered, client.status());
   absl::StatusOr<node::HttpResponse> answer = (*client)->Send(request, timeout);

@@ -22,6 +22,9 @@
 
 namespace troupe::test {
 
+// What a Daemon presents over HTTP, and demands unless it is on loopback.
+inline constexpr char kToken[] = "the-token-of-the-tests";
+
 // The path of the stock daemon.
 std::string StockDaemon();
 

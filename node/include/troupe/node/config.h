@@ -1,4 +1,4 @@
-// What a node runs. docs/configuration.md describes each key.
+// What a node runs. docs/configuration-keys.md describes each key.
 #ifndef TROUPE_NODE_CONFIG_H_
 #define TROUPE_NODE_CONFIG_H_
 
@@ -61,6 +61,11 @@ struct EntityConfig : Sections {
   std::string shard_function;
 };
 
+struct SingletonConfig {
+  ActorConfig actor;  // Needs no type if `options.proxy_only`.
+  SingletonOptions options;
+};
+
 struct GatewayConfig {
   Duration ask_timeout = kDefaultAskTimeout;
   size_t max_calls = 10'000;
@@ -97,6 +102,7 @@ struct Config : Sections {
   std::map<std::string, ActorConfig> actors;     // By name under /user.
   std::map<std::string, Deployment> deployment;  // By path, with wildcards.
   std::map<std::string, EntityConfig> entities;
+  std::map<std::string, SingletonConfig> singletons;
 };
 
 // Reads and checks a YAML file, after applying each "KEY=VALUE" of `overrides`.

@@ -17,6 +17,9 @@
 
 namespace troupe {
 
+// What a reload did, a line for each key: "actors.echo: added".
+using Changes = std::vector<std::string>;
+
 // How a node speaks to the program around it.
 struct NodeHooks {
   // With no sink, warnings and errors go to standard error.
@@ -27,9 +30,9 @@ struct NodeHooks {
   // call Stop().
   std::function<void(const absl::Status&)> on_end;
 
-  // Gives the configuration as it now stands, for `troupe reload`. With none,
-  // that command is refused.
-  std::function<absl::StatusOr<Config>()> load;
+  // Serves `troupe reload`: it should load the configuration again, and pass it
+  // to Node::Reload. It may block. With none, that command is refused.
+  std::function<absl::StatusOr<Changes>(Node&)> reload;
 };
 
 // A member of a cluster, with its actors and gateway, inside your own program.
@@ -61,6 +64,16 @@ class Node {
     return troupe::Entities<T>(Entities(type));
   }
 
+  // Follows the singleton wherever it lives.
+  AnyRef Singleton(std::string_view name) {
+    return system().FromUri("/singleton/" + std::string(name));
+  }
+
+  template <class T>
+  Ref<T> Singleton(std::string_view name) {
+    return Singleton(name).As<T>();
+  }
+
   // One of the node's services, as in Get<PubSub>(). It lives as long as the
   // node. Throws std::out_of_range for a type that is not a service.
   template <class Service>
@@ -73,15 +86,16 @@ class Node {
   virtual absl::StatusOr<Props> PropsOf(const std::string& type,
                                         Settings settings = nullptr) = 0;
 
-  // Deploys new actors and entity types, and changes router sizes and log
-  // levels. Gives a line for each change. If `config` is bad, or differs in a
-  // key that cannot change, nothing changes and the error is "KEY: cause". Not
-  // to be called from an actor.
-  virtual absl::StatusOr<std::vector<std::string>> Reload(Config config) = 0;
+  // Deploys new actors, entity types and singletons, and changes router sizes
+  // and log levels. If `config` is bad, or differs in a key that cannot change,
+  // nothing changes and the error is "KEY: cause". Not to be called from an
+  // actor.
+  virtual absl::StatusOr<Changes> Reload(Config config) = 0;
 
-  // Finishes the gateway's calls, hands the shards over, leaves the cluster and
-  // stops the actors, within `shutdown_timeout`. An error says what overran.
-  // Later calls give the same result. Not to be called from an actor.
+  // Serves on for `drain` while /readyz fails. Then finishes the gateway's
+  // calls, hands the shards over, leaves the cluster and stops the actors,
+  // within `shutdown_timeout`. An error says what overran. Later calls give the
+  // same result. Not to be called from an actor.
   virtual absl::Status Stop() = 0;
 
  private:
