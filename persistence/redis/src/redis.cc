@@ -1,0 +1,398 @@
+#include "troupe/persistence/redis.h"
+
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "persistence/redis/src/connection.h"
+#include "persistence/redis/src/scripts.h"
+#include "persistence/src/server_store.h"
+#include "troupe/core/check.h"
+
+namespace troupe::redis {
+namespace {
+
+using persistence::AppendBigEndian;
+using persistence::PageSize;
+using persistence::ReadShare;
+using persistence::TakeBigEndian;
+
+constexpr std::string_view kMarkCommand[] = {"HMGET", "troupe:meta", "identity",
+                                             "commits"};
+
+std::string KeyOf(const StreamId& stream) {
+  std::string key(kStreamPrefix);
+  absl::StrAppend(&key, stream.type.size(), ":", stream.type, ":", stream.id);
+  return key;
+}
+
+absl::StatusOr<StreamId> StreamOf(std::string_view key) {
+  const size_t colon = key.find(':', kStreamPrefix.size());
+  size_t length = key.size();
+  if (colon != std::string_view::npos) {
+    std::from_chars(&key[kStreamPrefix.size()], &key[colon], length);
+  }
+  if (length >= key.size() || colon + length + 2 > key.size()) {
+    return absl::DataLossError("an index in Redis holds a damaged stream name");
+  }
+  return StreamId{std::string(key.substr(colon + 1, length)),
+                  std::string(key.substr(colon + length + 2))};
+}
+
+void AskForMark(Commands& commands) {
+  commands.Begin(std::size(kMarkCommand));
+  for (const std::string_view word : kMarkCommand) commands.Add(word);
+}
+
+StoreMark MarkIn(const Reply& reply) {
+  const auto items = ItemsOf(reply.get());
+  return {std::string(TextOf(items[0])), NumberOf(items[1])};
+}
+
+absl::Status CheckSettings(Connection& connection) {
+  struct Rule {
+    std::string_view setting;
+    std::string_view remedy;
+    bool (*safe)(std::string_view value);
+  };
+  static constexpr Rule kRules[] = {
+      {"appendonly", "set it to yes",
+       [](auto value) { return value == "yes"; }},
+      {"appendfsync", "set it to always",
+       [](auto value) { return value == "always"; }},
+      {"no-appendfsync-on-rewrite", "set it to no",
+       [](auto value) { return value == "no"; }},
+      // The volatile policies evict only keys that expire, and ours never do.
+      {"maxmemory-policy", "set it to noeviction",
+       [](auto value) { return !value.starts_with("allkeys"); }},
+      {"replicaof", "give the address of the primary",
+       [](auto value) { return value.empty(); }},
+      {"cluster-enabled", "use a server that is not in a Redis Cluster",
+       [](auto value) { return value == "no"; }},
+  };
+  // All faults are named at once, so that one edit mends them.
+  std::string faults;
+  for (const Rule& rule : kRules) {
+    const auto reply = connection.Call({"CONFIG", "GET", rule.setting});
+    if (absl::IsFailedPrecondition(reply.status())) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          "cannot see whether appendonly, appendfsync and maxmemory-policy are "
+          "safe, so allow CONFIG GET: ",
+          reply.status().message()));
+    }
+    if (!reply.ok()) return reply.status();
+    const auto items = ItemsOf(reply->get());
+    const std::string_view value = items.size() == 2 ? TextOf(items[1]) : "";
+    if (!rule.safe(value)) {
+      persistence::AddUnsafeSetting(faults, rule.setting, value, rule.remedy);
+    }
+  }
+  return persistence::RefuseUnsafe(connection.name(), faults);
+}
+
+class Store : public JournalStore {
+ public:
+  explicit Store(Connection connection) : connection_(std::move(connection)) {}
+
+  absl::Status SetUp();
+
+  absl::StatusOr<StoreMark> Mark() override;
+  absl::StatusOr<std::vector<uint64_t>> Claim(
+      std::span<const std::string> fences) override;
+  absl::StatusOr<CommitResult> Commit(
+      const StoreMark& seen, std::span<const StoreWrite> writes) override;
+  absl::StatusOr<std::vector<StoreContent>> Read(
+      const StoreMark& seen, std::span<const StoreRead> reads) override;
+  absl::StatusOr<std::vector<ListedStream>> ReadStreams(uint64_t after,
+                                                        size_t limit) override;
+  absl::StatusOr<std::vector<TaggedRecord>> ReadTag(std::string_view tag,
+                                                    uint64_t after,
+                                                    size_t limit) override;
+  absl::StatusOr<std::vector<std::string>> ReadTypes() override;
+
+ private:
+  // Events that a read is to fetch.
+  struct Page {
+    size_t read;
+    std::string key;
+    uint64_t trimmed;
+    uint64_t after;
+    size_t count;
+  };
+
+  static Commands Script(const std::string& digest, size_t arguments) {
+    Commands commands;
+    commands.Begin(3 + arguments).Add("EVALSHA").Add(digest).Add("0");
+    return commands;
+  }
+
+  // Fills in all of `contents` but the events.
+  absl::StatusOr<std::vector<Page>> Survey(std::span<const StoreRead> reads,
+                                           std::span<StoreContent> contents);
+  // Gives the reads whose events were deleted from since the survey.
+  absl::StatusOr<std::vector<size_t>> Fetch(const StoreMark& seen,
+                                            std::span<const Page> pages,
+                                            std::span<StoreContent> contents);
+
+  Connection connection_;
+  // The digests of the scripts.
+  std::string claim_, commit_, survey_, tag_;
+};
+
+absl::Status Store::SetUp() {
+  if (absl::Status safe = CheckSettings(connection_); !safe.ok()) return safe;
+  const auto layout = connection_.Call(
+      {"EVAL", kSetUpScript, "0", kLayout, NewStoreIdentity()});
+  if (!layout.ok()) return layout.status();
+  if (TextOf(layout->get()) != kLayout) {
+    return persistence::UnknownLayout(connection_.name(),
+                                      TextOf(layout->get()));
+  }
+  for (const auto& [digest, script] :
+       {std::pair(&claim_, kClaimScript), std::pair(&commit_, kCommitScript),
+        std::pair(&survey_, kSurveyScript), std::pair(&tag_, kTagScript)}) {
+    const auto loaded = connection_.Call({"SCRIPT", "LOAD", script});
+    if (!loaded.ok()) return loaded.status();
+    *digest = TextOf(loaded->get());
+  }
+  return {};
+}
+
+absl::StatusOr<StoreMark> Store::Mark() {
+  Commands command;
+  AskForMark(command);
+  const auto reply = connection_.Call(command);
+  if (!reply.ok()) return reply.status();
+  return MarkIn(*reply);
+}
+
+absl::StatusOr<std::vector<uint64_t>> Store::Claim(
+    std::span<const std::string> fences) {
+  Commands command = Script(claim_, fences.size());
+  for (const std::string& name : fences) command.Add(name);
+  const auto reply = connection_.Call(command);
+  if (!reply.ok()) return reply.status();
+  std::vector<uint64_t> epochs;
+  for (const redisReply* epoch : ItemsOf(reply->get())) {
+    epochs.push_back(NumberOf(epoch));
+  }
+  return epochs;
+}
+
+absl::StatusOr<CommitResult> Store::Commit(const StoreMark& seen,
+                                           std::span<const StoreWrite> writes) {
+  const persistence::BatchFences fences(writes);
+  const std::vector<persistence::Change> changes =
+      persistence::ChangesOf(writes);
+
+  std::string numbers;
+  AppendBigEndian<uint32_t>(numbers, fences.distinct.size());
+  AppendBigEndian<uint32_t>(numbers, writes.size());
+  AppendBigEndian<uint32_t>(numbers, changes.size());
+  for (const Fence* fence : fences.distinct) {
+    AppendBigEndian(numbers, fence->epoch);
+  }
+  size_t events = 0;
+  for (size_t i = 0; i < writes.size(); ++i) {
+    AppendBigEndian(numbers, fences.places[i]);
+    AppendBigEndian<uint32_t>(numbers, writes[i].events.size());
+    AppendBigEndian(numbers, writes[i].expected.value_or(-1));
+    events += writes[i].events.size();
+  }
+  for (const persistence::Change& change : changes) {
+    AppendBigEndian<uint32_t>(numbers, change.kind);
+    AppendBigEndian(numbers, change.write);
+    AppendBigEndian(numbers, change.sequence);
+  }
+
+  Commands command =
+      Script(commit_, 3 + fences.distinct.size() + 2 * writes.size() + events +
+                          2 * changes.size());
+  command.Add(seen.identity).Add(seen.commits).Add(numbers);
+  for (const Fence* fence : fences.distinct) command.Add(fence->name);
+  for (const StoreWrite& write : writes) command.Add(KeyOf(write.stream));
+  for (const StoreWrite& write : writes) {
+    command.Add(write.expected.value_or(0) + write.events.size());
+    for (const auto& event : write.events) command.Add(event.bytes);
+  }
+  for (const auto& change : changes) command.Add(change.key).Add(change.bytes);
+
+  const auto reply = connection_.Call(command);
+  if (!reply.ok()) return reply.status();
+  const StoreMark mark = MarkIn(*reply);
+  if (absl::Status same = CheckMark(seen, mark); !same.ok()) return same;
+  CommitResult result = {.commits = mark.commits};
+  for (const char digit : TextOf(ItemsOf(reply->get())[2])) {
+    result.verdicts.push_back(static_cast<WriteVerdict>(digit - '0'));
+  }
+  TROUPE_CHECK(result.verdicts.size() == writes.size());
+  return result;
+}
+
+absl::StatusOr<std::vector<StoreContent>> Store::Read(
+    const StoreMark& seen, std::span<const StoreRead> reads) {
+  std::vector<StoreContent> contents(reads.size());
+  const auto pages = Survey(reads, contents);
+  if (!pages.ok()) return pages.status();
+  auto stale = Fetch(seen, *pages, contents);
+  if (!stale.ok()) return stale.status();
+  for (const size_t read : *stale) {
+    auto again = Read(seen, reads.subspan(read, 1));
+    if (!again.ok()) return again.status();
+    contents[read] = std::move(again->front());
+  }
+  return contents;
+}
+
+absl::StatusOr<std::vector<Store::Page>> Store::Survey(
+    std::span<const StoreRead> reads, std::span<StoreContent> contents) {
+  const size_t share = ReadShare(reads.size());
+  Commands command = Script(survey_, 1 + 4 * reads.size());
+  command.Add(share);
+  for (const StoreRead& read : reads) {
+    command.Add(KeyOf(read.stream)).Add(read.snapshot_through);
+    command.Add(read.first_key).Add(PageSize(read.max_entries));
+  }
+  const auto reply = connection_.Call(command);
+  if (!reply.ok()) return reply.status();
+
+  std::vector<Page> pages;
+  for (size_t i = 0; i < reads.size(); ++i) {
+    const auto items = ItemsOf(ItemsOf(reply->get())[i]);
+    StoreContent& content = contents[i];
+    content.highest = NumberOf(items[0]);
+    const uint64_t trimmed = NumberOf(items[1]);
+    uint64_t after = std::max(reads[i].after, trimmed);
+    if (std::string_view snapshot = TextOf(items[3]); !snapshot.empty()) {
+      const auto sequence = TakeBigEndian<uint64_t>(snapshot);
+      content.snapshot = {sequence, std::string(snapshot)};
+      after = std::max(after, sequence);
+    }
+    for (size_t item = 4; item < items.size(); item += 2) {
+      content.entries.push_back({std::string(TextOf(items[item])),
+                                 std::string(TextOf(items[item + 1]))});
+    }
+    if (after >= content.highest || reads[i].max_events == 0) continue;
+    const size_t largest = std::max(NumberOf(items[2]), kSmallEventBytes);
+    pages.push_back({i, KeyOf(reads[i].stream), trimmed, after,
+                     std::min({PageSize(reads[i].max_events),
+                               content.highest - after, share / largest + 1})});
+  }
+  return pages;
+}
+
+// Events never change, and only a deletion moves them in their list. The
+// checks come last, so they cover the survey and the fetch. MULTI would do,
+// but a server that is out of memory refuses it.
+absl::StatusOr<std::vector<size_t>> Store::Fetch(
+    const StoreMark& seen, std::span<const Page> pages,
+    std::span<StoreContent> contents) {
+  Commands commands;
+  for (const Page& page : pages) {
+    const uint64_t first = page.after - page.trimmed;
+    commands.Begin(4).Add("LRANGE").Add(page.key);
+    commands.Add(first).Add(first + page.count - 1);
+  }
+  // One more field, since the command needs at least one.
+  commands.Begin(3 + pages.size()).Add("HMGET").Add("troupe:trimmed");
+  for (const Page& page : pages) commands.Add(page.key);
+  commands.Add("");
+  AskForMark(commands);
+  if (absl::Status sent = connection_.Send(commands); !sent.ok()) return sent;
+
+  for (const Page& page : pages) {
+    const auto reply = connection_.Receive();
+    if (!reply.ok()) return reply.status();
+    std::vector<StoreRecord>& events = contents[page.read].events;
+    events.reserve(page.count);
+    uint64_t sequence = page.after;
+    for (const redisReply* event : ItemsOf(reply->get())) {
+      events.push_back({++sequence, std::string(TextOf(event))});
+    }
+  }
+  const auto trimmed = connection_.Receive();
+  if (!trimmed.ok()) return trimmed.status();
+  const auto mark = connection_.Receive();
+  if (!mark.ok()) return mark.status();
+  if (absl::Status same = CheckMark(seen, MarkIn(*mark)); !same.ok()) {
+    return same;
+  }
+  std::vector<size_t> stale;
+  for (size_t i = 0; i < pages.size(); ++i) {
+    if (NumberOf(ItemsOf(trimmed->get())[i]) != pages[i].trimmed) {
+      stale.push_back(pages[i].read);
+    }
+  }
+  return stale;
+}
+
+absl::StatusOr<std::vector<ListedStream>> Store::ReadStreams(uint64_t after,
+                                                             size_t limit) {
+  std::vector<ListedStream> streams;
+  if (limit == 0) return streams;
+  Commands command;
+  command.Begin(4).Add("LRANGE").Add("troupe:streams").Add(after);
+  command.Add(std::min(after + PageSize(limit) - 1, kMaxSequence));
+  const auto reply = connection_.Call(command);
+  if (!reply.ok()) return reply.status();
+  for (const redisReply* key : ItemsOf(reply->get())) {
+    auto stream = StreamOf(TextOf(key));
+    if (!stream.ok()) return stream.status();
+    streams.push_back({++after, *std::move(stream)});
+  }
+  return streams;
+}
+
+absl::StatusOr<std::vector<TaggedRecord>> Store::ReadTag(std::string_view tag,
+                                                         uint64_t after,
+                                                         size_t limit) {
+  Commands command = Script(tag_, 4);
+  command.Add(tag).Add(after).Add(PageSize(limit)).Add(ReadShare(1));
+  const auto reply = connection_.Call(command);
+  if (!reply.ok()) return reply.status();
+  std::vector<TaggedRecord> records;
+  for (const redisReply* record : ItemsOf(reply->get())) {
+    const auto items = ItemsOf(record);
+    std::string_view place = TextOf(items[1]);
+    const auto sequence = TakeBigEndian<uint64_t>(place);
+    auto stream = StreamOf(place);
+    if (!stream.ok()) return stream.status();
+    records.push_back({NumberOf(items[0]),
+                       *std::move(stream),
+                       {sequence, std::string(TextOf(items[2]))}});
+  }
+  return records;
+}
+
+absl::StatusOr<std::vector<std::string>> Store::ReadTypes() {
+  const auto reply = connection_.Call({"SMEMBERS", "troupe:types"});
+  if (!reply.ok()) return reply.status();
+  std::vector<std::string> types;
+  for (const redisReply* type : ItemsOf(reply->get())) {
+    types.emplace_back(TextOf(type));
+  }
+  std::sort(types.begin(), types.end());
+  return types;
+}
+
+absl::StatusOr<std::unique_ptr<JournalStore>> Connect(const Address& address) {
+  auto connection = Connection::Open(address);
+  if (!connection.ok()) return connection.status();
+  auto store = std::make_unique<Store>(*std::move(connection));
+  if (absl::Status ready = store->SetUp(); !ready.ok()) return ready;
+  return store;
+}
+
+}  // namespace
+}  // namespace troupe::redis
+
+namespace troupe {
+
+absl::StatusOr<StoreConnector> RedisStore(std::string_view url) {
+  auto address = redis::Address::Parse(url);
+  if (!address.ok()) return address.status();
+  return [address = *std::move(address)] { return redis::Connect(address); };
+}
+
+}  // namespace troupe
