@@ -76,8 +76,10 @@ std::string ReadFile(const std::string& path) {
   return text.str();
 }
 
-TempDir::TempDir()
-    : path_(std::filesystem::temp_directory_path() / "troupe-test-XXXXXX") {
+TempDir::TempDir(const std::string& parent)
+    : path_((parent.empty() ? std::filesystem::temp_directory_path().string()
+                            : parent) +
+            "/troupe-test-XXXXXX") {
   TROUPE_CHECK(mkdtemp(path_.data()) != nullptr);
 }
 

@@ -32,7 +32,9 @@ std::string ReadFile(const std::string& path);
 // A folder that is removed with all that it holds.
 class TempDir {
  public:
-  TempDir();
+  // Inside `parent`, or else among the temporary files.
+  explicit TempDir(const std::string& parent);
+  TempDir() : TempDir("") {}
   TempDir(const TempDir&) = delete;
   TempDir& operator=(const TempDir&) = delete;
   ~TempDir();
