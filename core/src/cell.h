@@ -23,6 +23,10 @@
 #include "troupe/core/message_queue.h"
 #include "troupe/core/mutex.h"
 
+namespace troupe {
+class Interceptor;
+}  // namespace troupe
+
 namespace troupe::internal {
 
 class Completion;
@@ -40,6 +44,7 @@ struct Delivery {
   bool answered = false;             // Whether an ask needs no Done.
   bool passed_on = false;            // Whether a return value goes nowhere.
   bool stashed = false;
+  bool partial = false;  // Its end is not the end of a message's handling.
 };
 
 // A handler that is a coroutine, from its start to its end.
@@ -187,6 +192,7 @@ class Cell final : public Recipient, public Runnable {
   }
 
   Actor* actor() const { return actor_; }
+  inline Interceptor* interceptor() const;
   Host* host() const { return host_.get(); }
   bool GateOpen() const { return !host_ || HostsGateOpen(); }
   Activation* running_activation() const {
@@ -281,6 +287,7 @@ class Cell final : public Recipient, public Runnable {
 
   // cell_turn.cc
   void DispatchInline(Envelope* envelope);
+  bool Intercepted(Envelope* envelope);
   void DispatchWithContext(Envelope* envelope);
   bool MayCatchUp() const;
   void FinishTurn();
@@ -317,6 +324,7 @@ class Cell final : public Recipient, public Runnable {
 
   // cell_lifecycle.cc
   void Advance();
+  void ObeyStop();
   void Construct();
   void StartEarlyWork();
   void EndInstance(bool restarting);
@@ -381,6 +389,7 @@ class Cell final : public Recipient, public Runnable {
   Activation* activations_ = nullptr;
 
   friend class ::troupe::Actor;
+  friend class ::troupe::Interceptor;
 };
 
 // Every actor pays for each byte, and the next size class is 192.

@@ -16,6 +16,7 @@
 #include "core/src/priority_queue.h"
 #include "core/src/restart_history.h"
 #include "core/src/router.h"
+#include "troupe/core/interceptor.h"
 #include "troupe/core/timer.h"
 
 namespace troupe::internal {
@@ -77,6 +78,9 @@ struct CellExtras {
   std::vector<Task<>> early_tasks;
   std::vector<std::unique_ptr<BlockingCall>> early_calls;
 
+  Interceptor* interceptor = nullptr;
+  bool stop_put_off = false;  // Until the mail before it has been handled.
+
   std::vector<RefPtr<Behavior>> behaviors;
   absl::flat_hash_map<AnyRef, Message> watched;
 
@@ -98,6 +102,11 @@ struct CellExtras {
   bool backing_off = false;
   std::vector<AnyRef> escalated;  // Children that share its fate.
 };
+
+inline Interceptor* Cell::interceptor() const {
+  const CellExtras* more = extras_if_any();
+  return more != nullptr ? more->interceptor : nullptr;
+}
 
 }  // namespace troupe::internal
 

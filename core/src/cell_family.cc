@@ -237,7 +237,7 @@ void Cell::Stop() {
     if (sibling_link_ == nullptr || std::exchange(doomed_, true)) return;
     ++parent_->doomed_children_;
   }
-  Signal([](Cell& self) { self.StopForGood(); });
+  Signal([](Cell& self) { self.ObeyStop(); });
 }
 
 void Cell::StopChildren() {

@@ -12,6 +12,9 @@
 namespace troupe::internal {
 namespace {
 
+// So that a handler that never ends cannot hold up a stop for ever.
+constexpr Duration kLongestStopDelay = std::chrono::seconds(8);
+
 // Stop(), in an actor with restart_on_stop.
 class StoppedItself : public std::runtime_error {
  public:
@@ -208,12 +211,27 @@ void Cell::Finish() {
 void Cell::StopItself() {
   if (options().restart_on_stop)
     return Fail(Share(std::make_exception_ptr(StoppedItself())));
-  StopForGood();
+  if (interceptor() == nullptr) return StopForGood();
+  AcceptOwn(Message::Of(PoisonPill{}));
+}
+
+// A host stops its actors gracefully by other means, and this way at once.
+void Cell::ObeyStop() {
+  if (interceptor() == nullptr || host_ ||
+      (phase_ != Phase::kRunning && phase_ != Phase::kDraining)) {
+    return StopForGood();
+  }
+  extras().stop_put_off = true;
+  AcceptOwn(Message::Of(PoisonPill{}));
+  extras().backoff = System()->After(kLongestStopDelay, [cell = RefPtr(this)] {
+    cell->Signal([](Cell& self) { self.StopForGood(); });
+  });
 }
 
 void Cell::Fail(Cause cause) {
   runtime().log().Write(LogLevel::kError, Path(),
                         "failed: " + Describe(*cause));
+  if (extras().stop_put_off) return StopForGood();
   // In any other phase its fate is already settled, or being decided.
   if (phase_ != Phase::kRunning) return;
   Enter(Phase::kFailed);
@@ -282,8 +300,9 @@ void Cell::Apply(Directive directive, const Cause& cause, Duration delay) {
 
 void Cell::Restart(Cause cause, Duration delay) {
   if (phase_ != Phase::kRunning && phase_ != Phase::kFailed) return;
-  Enter(Phase::kToRestart);
   CellExtras& more = extras();
+  if (more.stop_put_off) return;
+  Enter(Phase::kToRestart);
   more.cause = std::move(cause);
   more.backing_off = delay > Duration::zero();
   if (!more.backing_off) return;

@@ -140,7 +140,11 @@ bool Cell::Receptive() const {
   if (phase_ != Phase::kRunning || (activations_ != nullptr && !reentrant_))
     return false;
   const CellExtras* more = extras_if_any();
-  return more == nullptr || !(more->waiting_for_gate || more->throttled);
+  if (more == nullptr) return true;
+  if (activations_ != nullptr && more->interceptor != nullptr &&
+      more->interceptor->exclusive())
+    return false;
+  return !(more->waiting_for_gate || more->throttled);
 }
 
 bool Cell::HostsGateOpen() const {
@@ -191,6 +195,7 @@ Envelope* Cell::NextUnusual() {
   Message next = more != nullptr ? NextHeld() : Message();
   if (!next) {
     unusual_ = host_ || (more != nullptr && (more->options || more->idleness ||
+                                             more->interceptor != nullptr ||
                                              !more->parked.empty()));
     next = Message(mailbox().Pop());
     if (!next || (next.envelope()->flags & Envelope::kSignal) != 0)

@@ -8,6 +8,7 @@
 #include "core/src/completion.h"
 #include "core/src/runtime.h"
 #include "core/src/send.h"
+#include "troupe/core/status_error.h"
 
 namespace troupe::internal {
 namespace {
@@ -37,6 +38,25 @@ Message TakeMessage(Delivery& delivery) {
 
 void NoteErrorInSpan(const absl::Status& error) {
   if (this_thread.ambient != nullptr) this_thread.ambient->NoteError(error);
+}
+
+// Where the reply goes, if that is not straight to the sender.
+AnyRef Diversion(const Cell& cell, const Delivery& delivery) {
+  Interceptor* interceptor = cell.interceptor();
+  if (interceptor == nullptr) [[likely]]
+    return AnyRef();
+  return interceptor->Divert(AnyRef(RefPtr(delivery.sender)));
+}
+
+absl::Status StatusOf(const std::exception_ptr& cause, const Cell& cell) {
+  try {
+    std::rethrow_exception(cause);
+  } catch (const StatusError& error) {
+    if (!error.status().ok()) return error.status();
+  } catch (...) {
+  }
+  return absl::InternalError(
+      absl::StrCat(cell.Path(), " failed: ", Describe(cause)));
 }
 
 const Handler* Find(HandlerTable handlers, const MessageType* type) {
@@ -94,6 +114,12 @@ void Cell::RunFrom(Completion& completion) {
         return Finish();
       }
       envelope = JustSuspended() ? NextWhileSuspended() : NextUnusual();
+      if (envelope != nullptr && interceptor() != nullptr &&
+          Intercepted(envelope)) {
+        drained = false;
+        if (--left > 0) continue;
+        break;
+      }
     } else {
       envelope = mailbox().Pop();
     }
@@ -129,7 +155,20 @@ bool Cell::MayCatchUp() const {
 
 void Cell::DispatchAsMail(Message message) {
   NoteActivity(message);
-  DispatchInline(message.Release());
+  Envelope* envelope = message.Release();
+  if (interceptor() == nullptr || !Intercepted(envelope))
+    DispatchInline(envelope);
+}
+
+// Whether the interceptor has taken it.
+[[gnu::noinline]] bool Cell::Intercepted(Envelope* envelope) {
+  if ((envelope->flags & Envelope::kSignal) != 0) return false;
+  Message message(envelope);
+  const bool for_handler = !message.Is<Command>() && !message.Is<Routed>() &&
+                           !message.Is<PoisonPill>() && !message.Is<Kill>() &&
+                           !message.Is<Identify>();
+  interceptor()->Intercept(message, for_handler);
+  return message.Release() == nullptr;
 }
 
 [[gnu::always_inline]] inline void Cell::DispatchInline(Envelope* envelope) {
@@ -181,6 +220,7 @@ void Cell::DispatchUnlisted(Delivery& delivery, HandlerTable handlers,
     Message wrapper = TakeMessage(delivery);
     Message& inner = wrapper.As<Routed>()->message;
     inner.InheritFrom(wrapper);
+    delivery.partial = true;
     return DispatchAsMail(std::move(inner));
   }
   if (const Handler* catch_all = Find(handlers, &kTypeOf<Message>)) {
@@ -222,18 +262,23 @@ void Cell::FailDelivery(Delivery& delivery) {
   const std::exception_ptr cause = std::current_exception();
   Fail(Share(cause));
   NoteErrorInSpan(absl::InternalError(Describe(cause)));
-  FailAsk(delivery, absl::StatusCode::kInternal,
-          absl::StrCat(Path(), " failed: ", Describe(cause)));
+  const absl::Status status = StatusOf(cause, *this);
+  FailAsk(delivery, status.code(), std::string(status.message()));
   delivery.answered = true;
 }
 
 [[gnu::always_inline]] inline void Cell::Conclude(Delivery& delivery) {
   if (delivery.envelope != nullptr)
     delivery.envelope->type->destroy(delivery.envelope);
-  if (delivery.sender == nullptr) return;
-  if (IsAsk(delivery) && !delivery.answered)
-    delivery.sender->Deliver(Message::Of(Done{}));
-  ReleaseLater(delivery.sender);
+  if (IsAsk(delivery) && !delivery.answered) {
+    const AnyRef diversion = Diversion(*this, delivery);
+    (diversion ? diversion.recipient() : delivery.sender)
+        ->Deliver(Message::Of(Done{}));
+  }
+  if (this_thread.ambient != nullptr && !delivery.partial &&
+      interceptor() != nullptr) [[unlikely]]
+    interceptor()->OnHandled();
+  if (delivery.sender != nullptr) ReleaseLater(delivery.sender);
 }
 
 void Cell::RunTask(Task<> task) {
@@ -252,8 +297,8 @@ void Cell::StartTask(std::coroutine_handle<> task,
                                     .finish = finish,
                                     .next = activations_,
                                     .link = &activations_};
-  if (for_message)
-    activation->delivery = std::exchange(*this_thread.delivery, Delivery());
+  activation->delivery.partial = true;
+  if (for_message) std::swap(activation->delivery, *this_thread.delivery);
   activation->delivery.activation = activation;
   if (activations_ != nullptr) activations_->link = &activation->next;
   activations_ = activation;
@@ -358,6 +403,14 @@ static void ReplyToAsker(Delivery& delivery, Envelope* reply, bool last) {
   reply->flags = Envelope::kReply;
   if (reply->sender != nullptr) [[unlikely]]
     ForgetOrigin(reply);
+  if (const AnyRef diversion = Diversion(*this_thread.running(), delivery))
+      [[unlikely]] {
+    Message held(reply);
+    if (!IsAsk(delivery)) held.set_sender(this_thread.running()->self());
+    delivery.answered = true;
+    diversion.Deliver(std::move(held));
+    return;
+  }
   // An asker has no use for a sender, and naming one to another node costs.
   if (IsAsk(delivery)) return ReplyToAsker(delivery, reply, last);
   SendAnew(delivery.sender, reply, this_thread.running()->Lend(),
@@ -388,7 +441,11 @@ void SendStatus(absl::Status status) {
 void SendFutureReply(AnyFuture reply) {
   if (!WantsReply()) return;
   this_thread.delivery->answered = true;
-  reply.PipeTo(AnyRef(RefPtr(this_thread.delivery->sender)), /*as_reply=*/true);
+  const AnyRef diversion =
+      Diversion(*this_thread.running(), *this_thread.delivery);
+  reply.PipeTo(
+      diversion ? diversion : AnyRef(RefPtr(this_thread.delivery->sender)),
+      /*as_reply=*/true);
 }
 
 void StartTask(std::coroutine_handle<> task,

@@ -2,20 +2,15 @@
 #ifndef TROUPE_PERSISTENCE_HOME_H_
 #define TROUPE_PERSISTENCE_HOME_H_
 
+#include <cstdint>
+#include <string>
 #include <string_view>
-#include <type_traits>
 
 #include "troupe/core/future.h"
 #include "troupe/core/ref.h"
 #include "troupe/persistence/store.h"
 
 namespace troupe {
-
-class PersistentActor;
-
-// Whether T is an EventSourced or DurableState actor.
-template <class T>
-concept Persistent = std::is_base_of_v<PersistentActor, T>;
 
 // A Host that also derives from this tells its persistent actors who they are.
 // They call it in their own turns, so on several threads at once.
@@ -33,12 +28,20 @@ class PersistentHome {
   // gives, the next call must claim anew, provided that it is still the owner.
   virtual void OnFenced(const Fence& fence) = 0;
 
+  // The running actor has called Passivate.
+  virtual void OnPassivating() {}
+
   // Another entity of the same type.
   virtual AnyRef Sibling(std::string_view id) const = 0;
 
  protected:
   ~PersistentHome() = default;
 };
+
+// An idempotency key for a producer that numbers its messages, from 1. A
+// persistent actor stores the highest number of each producer with its events,
+// for good, and answers one that is no higher with Done.
+std::string SequencedKey(std::string_view producer, uint64_t number);
 
 }  // namespace troupe
 

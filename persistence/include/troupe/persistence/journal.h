@@ -38,6 +38,9 @@ struct JournalOptions {
   bool synchronous = false;
 };
 
+// The stored type of the persistent actors that are not entities.
+inline constexpr char kPlainActorType[] = "@actor";
+
 // Where the persistent actors of one ActorSystem keep their histories. Its own
 // threads talk to the store, and writes from all actors share commits.
 // Thread-safe, and a cheap handle: the last copy closes the journal.
@@ -61,13 +64,25 @@ class Journal {
   // Issues the next epoch of `name`. Writes with an earlier one are refused.
   Future<Fence> Claim(std::string name) const;
 
+  // From HoldClaims on, calls to Claim wait, as on a node that has yet to prove
+  // that it shares the members' store. After ReleaseClaims they go ahead, or
+  // fail with `verdict`.
+  void HoldClaims() const;
+  void ReleaseClaims(const absl::Status& verdict) const;
+
   // The types that have stored events, sorted.
   Future<std::vector<std::string>> Types() const;
+
+  // Notes are small values with no fence, of which the last one written stays.
+  // An empty one is erased, and a missing one reads as empty.
+  Future<Done> WriteNote(std::string key, std::string value) const;
+  Future<std::string> ReadNote(std::string key) const;
 
   // For Troupe's own modules.
   explicit Journal(std::shared_ptr<persistence::Engine> engine)
       : engine_(std::move(engine)) {}
-  const std::shared_ptr<persistence::Engine>& engine() const { return engine_; }
+  // Holding this does not keep the journal open.
+  std::shared_ptr<persistence::Engine> engine() const;
 
  private:
   std::shared_ptr<persistence::Engine> engine_;

@@ -21,6 +21,9 @@ namespace troupe {
 // Sequence numbers, epochs, offsets and marks never exceed this.
 inline constexpr uint64_t kMaxSequence = std::numeric_limits<int64_t>::max();
 
+// Bounds a type with its id, a fence's name, a tag, and an entry's key.
+inline constexpr size_t kMaxStoreNameBytes = 2048;
+
 // Names the history of one actor. Here and below, every string is arbitrary
 // bytes, NUL included, and order is bytewise.
 struct StreamId {
@@ -39,7 +42,7 @@ struct Fence {
 // Which store this is, and how far it has come.
 struct StoreMark {
   std::string identity;  // Random text, made when an empty store is opened.
-  uint64_t commits = 0;  // Rises with each Commit that applies a write.
+  uint64_t commits = 0;  // Rises at least with each write applied.
 };
 
 // An event or a snapshot. A stream's events count from 1 with no gaps.

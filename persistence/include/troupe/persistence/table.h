@@ -34,7 +34,7 @@ class JournalTable {
   static Future<OpenedTable> Open(const Journal& journal, std::string name,
                                   Fence fence = {});
 
-  // All of them or none.
+  // All of them or none. A key has up to 2 KiB, and a value up to 64 MiB.
   Future<Done> Change(Changes changes) const;
 
   Future<Done> Put(std::string key, std::string value) const {
