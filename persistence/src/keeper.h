@@ -68,7 +68,7 @@ class Keeper final : public Interceptor {
 
   void RequireState() const;
   absl::Status Apply(std::string_view type, const std::string& payload);
-  void AddSnapshot(Change& change);
+  void AddSnapshot(StreamChange& change);
 
   PersistentActor& actor_;
   const PersistenceOptions options_;

@@ -20,7 +20,7 @@ class ReplyGate final : public Recipient {
 
   Receipt Deliver(Message reply) override {
     if (command_ && command_->Answer(reply)) {
-      Change change;
+      StreamChange change;
       command_->AddEntries(change);
       writer_->Add(std::move(change));
     }

@@ -69,7 +69,7 @@ void Keeper::Append(std::span<PersistentActor::NewEvent> events) {
   record.set_unix_micros(UnixMicros());
   record.set_writer(writer_->token());
   record.mutable_idempotency_key()->assign(key);
-  Change change;
+  StreamChange change;
   change.events.reserve(events.size());
   for (auto& [message, tags] : events) {
     record.set_type(message->GetDescriptor()->full_name());
@@ -99,7 +99,7 @@ void Keeper::Append(std::span<PersistentActor::NewEvent> events) {
   writer_->Add(std::move(change));
 }
 
-void Keeper::AddSnapshot(Change& change) {
+void Keeper::AddSnapshot(StreamChange& change) {
   const google::protobuf::Message* state = actor_.SnapshotState();
   if (state == nullptr) return;
   snapshot_due_ = sequence_ + options_.snapshot_every;

@@ -92,7 +92,7 @@ Message ReplyIn(const v1::KeyRecord& record) {
 
 }  // namespace
 
-void KeyedCommand::AddEntries(Change& change) const {
+void KeyedCommand::AddEntries(StreamChange& change) const {
   change.entries[kByKey + key] = Framed(record);
   change.entries[ByTime(record.unix_micros()) + key] = Framed("");
 }
@@ -263,7 +263,7 @@ void Keys::Expire(const StoreContent& oldest, const std::string& spared) {
   const std::string limit = ByTime(
       UnixMicros() -
       std::chrono::duration_cast<std::chrono::microseconds>(keep_for_).count());
-  Change change;
+  StreamChange change;
   for (const StoreEntry& entry : oldest.entries) {
     if (entry.key >= limit || entry.key.size() < kByTimeKeyOffset) break;
     const std::string key = entry.key.substr(kByTimeKeyOffset);
@@ -279,7 +279,7 @@ std::shared_ptr<KeyedCommand> Keys::Running(std::string_view key) const {
 }
 
 void Keys::OnPersist(KeyedCommand& command, uint64_t sequence_before,
-                     Change& change) {
+                     StreamChange& change) {
   if (const std::optional<Sequenced> sequenced = AsSequenced(command.key)) {
     uint64_t& highest = producers_[sequenced->producer];
     highest = std::max(highest, sequenced->number);

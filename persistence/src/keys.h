@@ -19,7 +19,7 @@ namespace troupe::persistence {
 // A command with an idempotency key, from its admission to its reply.
 struct KeyedCommand {
   // The entries that store `record`, and that let it expire.
-  void AddEntries(Change& change) const;
+  void AddEntries(StreamChange& change) const;
   // Notes the reply, and says whether it is one to keep.
   bool Answer(const Message& reply);
 
@@ -66,7 +66,7 @@ class Keys {
   std::shared_ptr<KeyedCommand> Running(std::string_view key) const;
   // Adds what is stored with the command's events.
   void OnPersist(KeyedCommand& command, uint64_t sequence_before,
-                 Change& change);
+                 StreamChange& change);
   // Gives the retries that waited.
   std::vector<Message> OnHandled(std::string_view key);
   // The same, for handlers that will not end.

@@ -27,7 +27,7 @@ void MoveAll(std::vector<T>& from, std::vector<T>& to) {
   std::ranges::move(from, std::back_inserter(to));
 }
 
-void Merge(Change later, Change& into) {
+void Merge(StreamChange later, StreamChange& into) {
   MoveAll(later.events, into.events);
   if (later.snapshot) into.snapshot = std::move(later.snapshot);
   into.delete_events_through =
@@ -48,7 +48,7 @@ StreamWriter::StreamWriter(std::shared_ptr<Engine> engine, StreamId stream,
       token_(NewToken()),
       highest_(highest) {}
 
-void StreamWriter::Add(Change change) {
+void StreamWriter::Add(StreamChange change) {
   StoreWrite write;
   {
     Lock lock(mutex_);
@@ -65,7 +65,7 @@ void StreamWriter::Add(Change change) {
   Send(std::move(write));
 }
 
-StoreWrite StreamWriter::Prepare(Change change) {
+StoreWrite StreamWriter::Prepare(StreamChange change) {
   StoreWrite write{.stream = stream_,
                    .fence = fence_,
                    .expected = highest_,

@@ -15,7 +15,7 @@
 namespace troupe::persistence {
 
 // What to do to a stream. Its records are Framed, and not yet sealed.
-struct Change {
+struct StreamChange {
   std::vector<StoreWrite::Event> events;
   std::optional<StoreRecord> snapshot;
   // The last event always stays, as the proof of who wrote it.
@@ -38,7 +38,7 @@ class StreamWriter : public std::enable_shared_from_this<StreamWriter> {
   // For EventRecord::writer.
   uint64_t token() const { return token_; }
 
-  void Add(Change change);
+  void Add(StreamChange change);
 
   // Calls `done` once all that was added is stored or has failed, perhaps now.
   // Callbacks run in order.
@@ -56,7 +56,7 @@ class StreamWriter : public std::enable_shared_from_this<StreamWriter> {
   State state() const;
 
  private:
-  StoreWrite Prepare(Change change) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  StoreWrite Prepare(StreamChange change) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Send(StoreWrite write);
   void OnWritten(const absl::Status& status);
 
@@ -73,7 +73,7 @@ class StreamWriter : public std::enable_shared_from_this<StreamWriter> {
   std::vector<WriteCallback> callbacks_ ABSL_GUARDED_BY(mutex_);
 
   struct Next {
-    Change change;
+    StreamChange change;
     size_t bytes = 0;
     std::vector<WriteCallback> callbacks;
   };
