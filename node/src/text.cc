@@ -166,8 +166,10 @@ std::string Unknown(absl::string_view what, absl::string_view name,
 }
 
 absl::StatusOr<int64_t> ParseInteger(absl::string_view text) {
+  // Programs write 5.0 for five. With more zeros it might be thousands.
+  const absl::string_view digits = absl::StripSuffix(text, ".0");
   int64_t value;
-  if (absl::SimpleAtoi(absl::StrReplaceAll(text, {{"_", ""}}), &value)) {
+  if (absl::SimpleAtoi(absl::StrReplaceAll(digits, {{"_", ""}}), &value)) {
     return value;
   }
   return Invalid(Quote(text), " is not a whole number that fits 64 bits");

@@ -53,8 +53,9 @@ class Sender {
         return Fail(kExitBadInput,
                     absl::StrCat(place, json.status().message()));
       if (!*json) {
-        if (sent == 0) Note(name + " holds no message");
-        return kExitOk;
+        // A filter may let nothing through, but an empty file is a mistake.
+        if (sent > 0 || stream == stdin) return kExitOk;
+        return Fail(kExitBadInput, name + " holds no message");
       }
       request_.mutable_message()->set_json(**json);
       if (!key.empty())

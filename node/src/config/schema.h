@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "node/src/config/yaml.h"
 #include "node/src/text.h"
@@ -129,14 +130,16 @@ Binding Size(T* field, int64_t min, int64_t max) {
 }
 
 // An enum whose values count from zero in the order of `names`. A '-' may be
-// written for a '_'.
+// written for a '_', and case does not matter.
 template <class Enum>
 Binding Choice(Enum* field, const std::vector<std::string>& names) {
   Binding binding = Scalar(
       "choice", field,
       [names](const std::string& text) -> absl::StatusOr<size_t> {
         for (size_t i = 0; i < names.size(); ++i) {
-          if (names[i] == absl::StrReplaceAll(text, {{"-", "_"}})) return i;
+          if (absl::EqualsIgnoreCase(names[i],
+                                     absl::StrReplaceAll(text, {{"-", "_"}})))
+            return i;
         }
         return Invalid(Unknown("value", text, names));
       },

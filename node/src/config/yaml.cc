@@ -26,7 +26,6 @@ constexpr char kOpenMask[] = "\uFDD0";
 constexpr char kCloseMask[] = "\uFDD1";
 
 std::string MaskVariables(const std::string& text) {
-  if (absl::StrContains(text, '\0')) return text;  // It is UTF-16 or UTF-32.
   std::string masked;
   int open = 0;
   for (const char c : text) {
@@ -90,9 +89,9 @@ class TreeBuilder : public YAML::EventHandler {
   void OnScalar(const YAML::Mark& mark, const std::string& tag,
                 YAML::anchor_t anchor, const std::string& masked) override {
     const std::string text = Unmask(masked);
-    if (!IsUtf8(text) || absl::StrContains(text, '\0')) {
-      throw Error(mark, absl::StrCat(Quote(text), " is not UTF-8 text"));
-    }
+    if (!IsUtf8(text)) throw Error(mark, Quote(text) + " is not UTF-8 text");
+    if (absl::StrContains(text, '\0'))
+      throw Error(mark, Quote(text) + " holds a NUL character");
     Finish(mark, Begin(mark, Kind::kScalar, tag, text), anchor);
   }
 
@@ -232,12 +231,11 @@ class TreeBuilder : public YAML::EventHandler {
 
 // What the parser's words leave out about the commonest slips.
 absl::string_view Hint(const std::string& text, const YAML::Mark& mark) {
-  if (absl::StrContains(text, '\r') && !absl::StrContains(text, '\n'))
-    return "; end lines with LF or CRLF, not CR alone";
   int number = 0;
   for (const absl::string_view line : absl::StrSplit(text, '\n')) {
     if (number++ != mark.line) continue;
     if (absl::StrContains(line, '\t')) return "; indent with spaces, not tabs";
+    if (absl::StartsWith(line, "```")) return "; remove the Markdown fence";
     if (absl::StrContains(line, "]:")) {
       return "; quote an IPv6 address, as in \"[::1]:2551\"";
     }
@@ -245,9 +243,18 @@ absl::string_view Hint(const std::string& text, const YAML::Mark& mark) {
       return "; quote text that starts with '*'";
     }
   }
+  if (absl::StartsWith(text, "//") || absl::StrContains(text, "\n//"))
+    return "; a comment starts with #, not //";
   return absl::StrContains(text, "\u00a0")
              ? "; the file has no-break spaces, which YAML takes for text"
              : "";
+}
+
+// Makes up for what the parser lacks. UTF-16 and UTF-32 stay as they are.
+std::string Prepare(const std::string& text) {
+  if (absl::StrContains(text, '\0')) return text;
+  return MaskVariables(
+      absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}}));
 }
 
 absl::StatusOr<Yaml> Parse(const std::string& text, absl::string_view file,
@@ -256,9 +263,10 @@ absl::StatusOr<Yaml> Parse(const std::string& text, absl::string_view file,
     return ConfigError(file, base,
                        absl::StrCat("larger than ", FormatSize(kMaxYamlBytes)));
   }
+  const std::string prepared = Prepare(text);
   TreeBuilder builder(file, base);
   try {
-    std::istringstream stream(MaskVariables(text));
+    std::istringstream stream(prepared);
     YAML::Parser parser(stream);
     // The parser finds empty documents for ever at a stray comma.
     for (int documents = 0; parser.HandleNextDocument(builder); ++documents) {
@@ -271,7 +279,7 @@ absl::StatusOr<Yaml> Parse(const std::string& text, absl::string_view file,
   } catch (const YAML::Exception& error) {
     return builder.Error(error.mark,
                          absl::StrCat("not valid YAML: ", Printable(error.msg),
-                                      Hint(text, error.mark)));
+                                      Hint(prepared, error.mark)));
   }
   return builder.TakeRoot();
 }

@@ -27,6 +27,7 @@ struct Types {
     std::function<std::shared_ptr<google::protobuf::Message>()> new_settings;
     // The settings are of that type, and null only if it takes none.
     std::function<Props(Node&, Settings)> props;
+    bool persistent = false;  // Its actors need the journal.
   };
 
   // Adds an actor class. Its constructor is passed, in this order:
@@ -57,10 +58,12 @@ struct Types {
   Types& AddFactory(std::string name, Make make) {
     ActorType& type = actors[std::move(name)] = {};
     if constexpr (std::is_void_v<S>) {
+      type.persistent = kMakesPersistent<Make, Node&>;
       type.props = [make](Node& node, Settings) {
         return Props::From([make, &node] { return make(node); });
       };
     } else {
+      type.persistent = kMakesPersistent<Make, Node&, const S&>;
       type.new_settings = [] { return std::make_shared<S>(); };
       type.props = [make](Node& node, Settings settings) {
         return Props::From([make, &node, settings] {
@@ -68,6 +71,14 @@ struct Types {
         });
       };
     }
+    return *this;
+  }
+
+  // Adds a type from a ready recipe. It takes no settings.
+  Types& AddProps(std::string name, Props props, bool persistent = false) {
+    actors[std::move(name)] = {
+        .props = [props = std::move(props)](Node&, Settings) { return props; },
+        .persistent = persistent};
     return *this;
   }
 
@@ -100,6 +111,12 @@ struct Types {
   std::map<std::string, HashKey> hash_keys;
   std::map<std::string, AllocationStrategy> allocations;
   std::map<std::string, ShardFunction> shard_functions;
+
+ private:
+  template <class Make, class... Args>
+  static constexpr bool kMakesPersistent = requires {
+    std::invoke_result_t<Make, Args...>::element_type::kPersistent;
+  };
 };
 
 }  // namespace troupe
