@@ -16,6 +16,10 @@ troupe_add_module(node
   PRIVATE troupe_gateway_grpc absl::cleanup absl::str_format absl::synchronization absl::time
           OpenSSL::SSL Boost::headers CLI11::CLI11 spdlog::spdlog yaml-cpp::yaml-cpp)
 target_compile_definitions(troupe_node PRIVATE TROUPE_VERSION="${PROJECT_VERSION}")
+include(dashboard/files.cmake)
+# Its CMake package would also need a web server and curl, for parts that are not used.
+find_library(PROMETHEUS_CORE prometheus-cpp-core REQUIRED)
+target_link_libraries(troupe_node PRIVATE ${PROMETHEUS_CORE})
 
 troupe_add_protos(troupe_demo_proto ROOT ${PROJECT_SOURCE_DIR}/proto FILES troupe/demo/demo.proto)
 add_library(troupe_demo STATIC demo/demo_types.cc)

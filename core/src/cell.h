@@ -149,6 +149,10 @@ class Cell final : public Recipient, public Runnable {
                                   Router* router = nullptr);
   AnyRef Child(std::string_view name);
   std::vector<AnyRef> Children();
+  // Goes through them newest first, a few at a time, so that no lock is held
+  // for long. It ends early if all of `previous` have stopped.
+  std::vector<AnyRef> ChildrenAfter(const std::vector<AnyRef>& previous,
+                                    size_t most);
   AnyRef self() { return AnyRef(RefPtr(this)); }
   Cell* parent() const { return parent_; }
   Runtime& runtime() const { return dispatcher_.runtime(); }

@@ -231,6 +231,20 @@ std::vector<AnyRef> Cell::Children() {
   return children;
 }
 
+std::vector<AnyRef> Cell::ChildrenAfter(const std::vector<AnyRef>& previous,
+                                        size_t most) {
+  std::vector<AnyRef> children;
+  Lock lock(lock_);
+  Cell* child = previous.empty() ? first_child_ : nullptr;
+  for (const AnyRef& seen : previous) {
+    if (Of(seen).sibling_link_ != nullptr) child = Of(seen).next_sibling_;
+  }
+  for (; child != nullptr && children.size() < most;
+       child = child->next_sibling_)
+    children.push_back(child->self());
+  return children;
+}
+
 void Cell::Stop() {
   if (parent_ != nullptr) {
     Lock lock(parent_->lock_);

@@ -84,6 +84,7 @@ inline bool Cell::JustSuspended() const {
   if (envelope == nullptr || (envelope->flags & Envelope::kSignal) != 0)
     return envelope;
   Hold(Message(envelope));
+  NoteState(extras());
   return NextSignal();
 }
 

@@ -183,7 +183,6 @@ class RunningNode final : public NodeHost {
     const absl::Status status = EachPart(&Part::AdjustSystem, options);
     if (!status.ok()) return status;
     system_.emplace(std::move(options));
-    system_->log().SetLevels(config_.log_level);
     return {};
   }
 

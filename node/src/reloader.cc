@@ -59,7 +59,6 @@ absl::Status Reloader::AddSharded(const Config& next) {
 // or with the node's end.
 absl::Status Reloader::Apply(Config next) {
   Redeploy(host_.system(), ToDeployments(next, host_.types()));
-  host_.system().log().SetLevels(next.log_level);
   absl::Status status;
   for (const auto& part : parts_) status.Update(part->Reload(running_, next));
   const Config previous = std::exchange(running_, next);

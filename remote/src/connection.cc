@@ -137,6 +137,9 @@ void Connection::OnFrame(std::span<const std::string_view> pieces) {
   if (reader.ok() && !inbox_ && batch_.has_hello())
     return OnHello(batch_.hello());
   if (reader.ok() && inbox_) {
+    Traffic& traffic = endpoint_->traffic(lane_);
+    traffic.received_messages += batch_.heads_size() / Head::kNumbers;
+    traffic.received_bytes += reader.bytes();
     if (batch_.has_session() &&
         !endpoint_->BeginSession(lane_, peer_, batch_.session(),
                                  shared_from_this()))

@@ -74,6 +74,10 @@ absl::Status Endpoint::Start() {
   system_->Mount(kScheme,
                  std::bind_front(&Endpoint::Resolve, shared_from_this()));
   system_->SetRemoteDeployer(std::bind_front(StandInFor, shared_from_this()));
+  metrics_ = system_->metrics().Add([this](MetricWriter& out) {
+    for (const Lane lane : {Lane::kControl, Lane::kData})
+      WriteMetrics(lane, out);
+  });
   address_known_.count_down();
   return absl::OkStatus();
 }
@@ -88,6 +92,7 @@ void Endpoint::Stop(Duration flush) {
   if (stopped_) return;
   Flush(flush);
   stopped_ = true;
+  metrics_ = nullptr;
   system_->Mount(kScheme, nullptr);
   system_->SetRemoteDeployer(nullptr);
   watches_.Close();
@@ -126,6 +131,31 @@ void Endpoint::Flush(Duration timeout) {
     while (link->Writing() && system_->Now() < deadline)
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
+}
+
+void Endpoint::WriteMetrics(Lane lane, MetricWriter& out) {
+  const Metric::Labels labels = {
+      {"lane", lane == Lane::kData ? "data" : "control"}};
+  const Traffic& counts = traffic(lane);
+  out.Counter("troupe_remote_sent_messages_total",
+              "Messages written to other nodes.", counts.sent_messages, labels);
+  out.Counter("troupe_remote_sent_bytes_total",
+              "Bytes of the frames that held them.", counts.sent_bytes, labels);
+  out.Counter("troupe_remote_received_messages_total",
+              "Messages read from other nodes.", counts.received_messages,
+              labels);
+  out.Counter("troupe_remote_received_bytes_total",
+              "Bytes of the frames that held them.", counts.received_bytes,
+              labels);
+  out.Counter("troupe_remote_connections_lost_total",
+              "Connections that ended while this node wrote to them.",
+              counts.connections_lost, labels);
+  out.Counter("troupe_remote_dials_failed_total",
+              "Attempts to connect that failed.", counts.dials_failed, labels);
+  size_t queued = 0;
+  for (const auto& link : Links(lane)) queued += link->QueuedBytes();
+  out.Gauge("troupe_remote_queued_bytes", "Bytes that wait to be written.",
+            queued, labels);
 }
 
 std::string Endpoint::UriPrefix(const std::string& address) const {

@@ -13,6 +13,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "remote/src/ask_table.h"
 #include "remote/src/watches.h"
+#include "troupe/core/metrics.h"
 #include "troupe/core/mutex.h"
 #include "troupe/remote/remote.h"
 #include "troupe/v1/transport.pb.h"
@@ -21,6 +22,16 @@ namespace troupe::remote_internal {
 
 class Connection;
 class Link;
+
+// What has crossed one lane.
+struct Traffic {
+  std::atomic<uint64_t> sent_messages = 0;
+  std::atomic<uint64_t> sent_bytes = 0;
+  std::atomic<uint64_t> received_messages = 0;
+  std::atomic<uint64_t> received_bytes = 0;
+  std::atomic<uint64_t> connections_lost = 0;
+  std::atomic<uint64_t> dials_failed = 0;
+};
 
 // What a node's links and connections share. Remote references keep it in
 // memory after it has stopped. Thread-safe.
@@ -44,6 +55,7 @@ class Endpoint : public std::enable_shared_from_this<Endpoint> {
   std::string UriPrefix(const std::string& address) const;
   AskTable& asks() { return asks_; }
   Watches& watches() { return watches_; }
+  Traffic& traffic(Lane lane) { return lanes_[static_cast<int>(lane)].traffic; }
   void Log(LogLevel level, std::string_view text) const {
     system_->log().Write(level, "remote", text);
   }
@@ -78,6 +90,7 @@ class Endpoint : public std::enable_shared_from_this<Endpoint> {
     Instant began;
   };
   struct LaneState {
+    Traffic traffic;
     Mutex links_mutex;
     absl::flat_hash_map<std::string, std::shared_ptr<Link>> links
         ABSL_GUARDED_BY(links_mutex);
@@ -96,6 +109,7 @@ class Endpoint : public std::enable_shared_from_this<Endpoint> {
                     Message message);
   std::vector<std::shared_ptr<Link>> Links(Lane lane);
   void Flush(Duration timeout);
+  void WriteMetrics(Lane lane, MetricWriter& out);
 
   const std::shared_ptr<ActorSystem> system_;
   const std::unique_ptr<Transport> transport_;
@@ -111,6 +125,7 @@ class Endpoint : public std::enable_shared_from_this<Endpoint> {
   std::map<std::string, Remote::ControlService, std::less<>> control_services_;
   Mutex stop_mutex_;
   std::atomic<bool> stopped_ = false;
+  Metrics::Handle metrics_;
 };
 
 }  // namespace troupe::remote_internal

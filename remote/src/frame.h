@@ -101,6 +101,8 @@ class FrameReader {
   // Whether it parsed, and its heads match its payloads, ask ids and contexts.
   // Nothing else may be called if not.
   bool ok() const { return ok_; }
+  // Of the whole frame.
+  size_t bytes() const { return bytes_; }
 
   // The caller then reads the envelope's ask ids, context, key and message.
   std::optional<Head> NextHead();
@@ -113,6 +115,7 @@ class FrameReader {
   bool Consistent();
 
   PieceReader reader_;
+  const size_t bytes_ = reader_.left();
   v1::Batch& batch_;
   int next_number_ = 0;
   int next_ask_ = 0;

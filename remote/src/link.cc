@@ -180,7 +180,17 @@ void Link::Flush() {
       writing_ = true;
     }
   }
-  connection ? connection->Write(std::move(*frame).Finish()) : Connect();
+  connection ? Write(*connection, *std::move(frame)) : Connect();
+}
+
+void Link::Write(Connection& connection, FrameWriter writer) {
+  Traffic& traffic = endpoint_->traffic(lane_);
+  traffic.sent_messages += writer.envelopes();
+  Frame frame = std::move(writer).Finish();
+  size_t bytes = 0;
+  for (const Chunk& chunk : frame) bytes += chunk.size;
+  traffic.sent_bytes += bytes;
+  connection.Write(std::move(frame));
 }
 
 void Link::Connect() {
@@ -250,6 +260,8 @@ void Link::OnClosed(const Connection& connection, const absl::Status& why) {
     Lock lock(lock_);
     if (spare_.get() == &connection) spare_ = nullptr;
     if (connection_.get() != &connection || !outbox_) return;
+    Traffic& traffic = endpoint_->traffic(lane_);
+    ++(connected_ ? traffic.connections_lost : traffic.dials_failed);
     if (!connected_) {
       backoff_ =
           std::clamp<Duration>(2 * backoff_, kShortestBackoff, kLongestBackoff);
@@ -296,6 +308,11 @@ bool Link::InUse() {
 bool Link::Writing() {
   Lock lock(lock_);
   return attended_ && connected_;
+}
+
+size_t Link::QueuedBytes() {
+  Lock lock(lock_);
+  return outbox_ ? outbox_->bytes() : 0;
 }
 
 void Link::Stop() {

@@ -49,6 +49,7 @@ class Link final : public Runnable, public std::enable_shared_from_this<Link> {
   bool InUse();
   // Whether it is connected, and has yet to write something.
   bool Writing();
+  size_t QueuedBytes();
 
   // Refuses all from now on.
   void Stop();
@@ -62,6 +63,7 @@ class Link final : public Runnable, public std::enable_shared_from_this<Link> {
   void Run() override;
   // Writes the next frame, or starts to connect.
   void Flush();
+  void Write(Connection& connection, FrameWriter writer);
   void Connect();
   bool FallBackOnSpare(const Connection& dial);
   void EndSession(Outbox& outbox, const std::string& why);

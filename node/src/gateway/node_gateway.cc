@@ -363,7 +363,8 @@ void NodeGateway::ListEntities(const v1::ListEntitiesRequest& request,
   ListSharded(
       request.type(), std::move(done),
       [&](Sharding& sharding) {
-        return sharding.ListEntities(request.type(), limit + 1);
+        return sharding.ListEntities(request.type(), limit + 1,
+                                     request.prefix());
       },
       [limit](const EntityInfo& entity, v1::ListEntitiesResponse& response) {
         if (std::cmp_equal(response.entities_size(), limit)) {

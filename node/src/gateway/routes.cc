@@ -60,13 +60,16 @@ int HttpStatus(Code code) {
   }
 }
 
+HttpResponse FromTroupe(HttpResponse response) {
+  response.headers.emplace("server", "troupe");
+  response.headers.emplace("x-content-type-options", "nosniff");
+  return response;
+}
+
 HttpResponse Json(int status, std::string json) {
   json += '\n';
-  return {.status = status,
-          .body = std::move(json),
-          .headers = {{"content-type", "application/json"},
-                      {"server", "troupe"},
-                      {"x-content-type-options", "nosniff"}}};
+  return FromTroupe(
+      {status, std::move(json), {{"content-type", "application/json"}}});
 }
 
 HttpResponse Failure(const absl::Status& error, int status = 0) {
@@ -149,6 +152,11 @@ absl::Status ReadContext(Call& call, v1::SendRequest& request) {
 
 absl::StatusOr<v1::SendRequest> ReadSend(Call& call) {
   v1::SendRequest request;
+  // A browser would rewrite some paths, such as one that ends in the id "..".
+  if (const auto given = call.query.find("target"); given != call.query.end()) {
+    if (!call.rest.empty()) return Invalid("the target is given twice");
+    call.rest = given->second;
+  }
   const bool rooted = absl::StartsWith(call.rest, "troupe:") ||
                       absl::StartsWith(call.rest, "/");
   request.set_target(rooted ? call.rest : "/" + call.rest);
@@ -273,8 +281,8 @@ using Routes = std::vector<Route>;
 
 Routes RoutesOf(const Gateway& gateway) {
   Routes routes = {
-      {"/v1/ask/", "POST", {"type", "timeout", "key"}, Ask},
-      {"/v1/tell/", "POST", {"type", "key"}, Tell},
+      {"/v1/ask/", "POST", {"type", "timeout", "key", "target"}, Ask},
+      {"/v1/tell/", "POST", {"type", "key", "target"}, Tell},
       {"/v1/members", "GET", {}, Members},
       {"/v1/shards/", "GET", {}, Shards},
       {"/v1/entities/", "GET", {"limit", "prefix"}, Entities},
@@ -291,8 +299,9 @@ Routes RoutesOf(const Gateway& gateway) {
                       std::bind_front(ServeExtension, std::cref(extension))});
   }
   for (const auto& [path, page] : gateway.extensions().pages()) {
-    routes.push_back(
-        {path, "GET", {}, [&page](const Call& call) { call.respond(page()); }});
+    routes.push_back({path, "GET", {}, [&page](const Call& call) {
+                        call.respond(FromTroupe(page()));
+                      }});
   }
   return routes;
 }
