@@ -1,14 +1,16 @@
 #include "troupe/node/config.h"
 
+#include <cstdlib>
 #include <filesystem>
 #include <random>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "node/demo/demo_types.h"
-#include "node/src/config/definition.h"
+#include "node/src/config/changes.h"
 #include "settings_test.pb.h"
 #include "tests/system/harness/support.h"
 
@@ -142,9 +144,10 @@ entities:
   for (const std::string& variant :
        {"\xEF\xBB\xBF" + plain, "# caf\xE9\n---\n" + plain + "...\n",
         plain + "---\n", plain + "cluster:\nactors:\ngateway: {}\n",
-        with("\n", "\r\n"), with("10", "010"), with("10", "\"10\""),
-        with("10", "!!int 10"), with("[backend]", "backend"),
-        std::string(R"(name: demo
+        with("\n", "\r\n"), with("\n", "\r"), with("10", "10.0"),
+        plain + "  # ${", with("node:", "node:\n  log_level: INFO"),
+        with("10", "010"), with("10", "\"10\""), with("10", "!!int 10"),
+        with("[backend]", "backend"), std::string(R"(name: demo
 x-counter: &counter {type: troupe.demo.Counter, shards: 10}
 x-more: &more {shards: 20}
 node: {roles: [backend]}
@@ -244,6 +247,11 @@ TEST_F(ConfigTest, EachMistakeGetsItsLineKeyAndCause) {
       {"entities: {a: {shards: 4}}", "2: entities.a.type: is required"},
       {"entities: {a: {type: Tuned, shards: 0}}",
        "2: entities.a.shards: 0 is too small"},
+      {"entities: {a: {type: Tuned, shards: 1.000}}",
+       "2: entities.a.shards: '1.000' is not a whole number"},
+      {"entities: {a: {type: Tuned, remember_entities: true, max_entities: 1}}",
+       "2: entities.a.remember_entities: keeps entities running"},
+      {"singletons: {a: {role: x}}", "2: singletons.a.type: is required"},
       {"node: {<<: 5}", "2: node.<<: only a map"},
       {"node: &n {roles: *n}", "2: node.roles: an alias contains itself"},
       {"node: *nowhere", "2: node: not valid YAML"},
@@ -256,7 +264,8 @@ TEST_F(ConfigTest, EachMistakeGetsItsLineKeyAndCause) {
   }
   EXPECT_EQ(Read(""), "f.yaml:1: name: is required");
   EXPECT_THAT(Read("- a"), HasSubstr("must be a map of keys, not a list"));
-  EXPECT_THAT(Read("name: x\rnode: {}"), HasSubstr("not CR alone"));
+  EXPECT_THAT(Read("```yaml\nname: x\n```"), HasSubstr("Markdown fence"));
+  EXPECT_THAT(Read("// Mine\nname: x"), HasSubstr("starts with #"));
   EXPECT_THAT(Read("name:\u00a0x\nnode: {}"), HasSubstr("no-break spaces"));
   EXPECT_THAT(Read("name: x\nnode:\n\tzone: a"), HasSubstr("not tabs"));
   EXPECT_THAT(Read("name: x\nnode:\n  listen: [::1]:1"), HasSubstr("quote"));
@@ -345,15 +354,106 @@ TEST_F(ConfigTest, TheFilesInDeployAreValid) {
   EXPECT_GT(files, 0);
 }
 
-TEST_F(ConfigTest, TheManualNamesEveryKey) {
-  const std::string manual =
-      test::ReadFile(TROUPE_SOURCE_DIR "/docs/configuration.md");
-  Config config;
-  node::ForEachKey(node::DefineConfig(config, types_),
-                   [&](const std::string& path, const node::Key& key) {
-                     EXPECT_TRUE(absl::StrContains(manual, key.name + "`"))
-                         << path;
-                   });
+TEST_F(ConfigTest, VariablesAreExpandedAndStayText) {
+  setenv("T_PORT", "2600", 1);
+  setenv("T_EMPTY", "", 1);
+  setenv("T_SEEDS", "localhost:1, localhost:2", 1);
+  setenv("T_ODD", "a: [${T_PORT}\n# b", 1);
+  const absl::StatusOr<Config> config =
+      Load(R"(# ${T_UNSET}
+name: ${T_UNSET:-${T_EMPTY:-shop}}
+x-unused: ${T_UNSET}
+node: {listen: 127.0.0.1:${T_PORT}, zone: ${T_UNSET:-}, version: "${T_ODD}", roles: [${T_UNSET:-}, r${T_PORT}]}
+cluster:
+  seeds: ${T_SEEDS}
+  min_members: ${T_UNSET}
+actors: {a: {type: Tuned, settings: {label: $$5 $${T_PORT}}}}
+)",
+           {"cluster.min_members=2", "node.data_dir=/${T_UNSET}"});
+  ASSERT_TRUE(config.ok()) << config.status();
+  EXPECT_EQ(config->name, "shop");
+  EXPECT_EQ(config->listen, "127.0.0.1:2600");
+  EXPECT_EQ(config->cluster.zone, "");
+  EXPECT_EQ(config->cluster.version, "a: [${T_PORT}\n# b");
+  EXPECT_EQ(config->cluster.data_dir, "/${T_UNSET}");
+  EXPECT_THAT(config->cluster.roles, ElementsAre("r2600"));
+  EXPECT_THAT(config->cluster.seeds, ElementsAre("localhost:1", "localhost:2"));
+  EXPECT_EQ(config->actors.at("a").settings->ShortDebugString(),
+            R"(label: "$$5 ${T_PORT}")");
+  const std::string printed = PrintConfig(*config, types_);
+  EXPECT_EQ(Read(printed), printed);
+
+  EXPECT_THAT(
+      Read("name: x\nnode:\n  zone: ${T_UNSET}"),
+      testing::StartsWith(
+          "f.yaml:3: node.zone: the environment variable T_UNSET is not set"));
+  EXPECT_THAT(Read("name: ${T_EMPTY}"), HasSubstr("name: is empty"));
+  EXPECT_THAT(Read("name: ${T_PORT"), HasSubstr("is not closed"));
+  EXPECT_THAT(Read("name: ${T_PORT:2}"), HasSubstr("${NAME:-default}"));
+  std::string nested;
+  for (int i = 0; i < 10'000; ++i) nested += "${A:-";
+  EXPECT_THAT(Read("name: " + nested), HasSubstr("nested more than 32 deep"));
+  setenv("T_LONG", std::string(100'000, 'x').c_str(), 1);
+  std::string many;
+  for (int i = 0; i < 100; ++i) many += "${T_LONG}";
+  EXPECT_THAT(Read("name: " + many), HasSubstr("more than 4MiB"));
+}
+
+TEST_F(ConfigTest, LaterFilesWinAndKeepTheirOwnFolderAndLines) {
+  const test::TempDir other;
+  const std::string base = folder_.Write("base.yaml", kFull);
+  const auto layered = [&](const std::string& yaml) {
+    return LoadLayers({base, other.Write("site.yaml", yaml)}, types_,
+                      {"node.zone=west"});
+  };
+  const absl::StatusOr<Config> config = layered(R"(
+node: {roles: [api], zone: north, data_dir: state}
+cluster:
+entities: {counter: {shards: 8}, extra: {type: Tuned}})");
+  ASSERT_TRUE(config.ok()) << config.status();
+  EXPECT_THAT(config->cluster.roles, ElementsAre("api"));
+  EXPECT_EQ(config->cluster.zone, "west");
+  EXPECT_EQ(config->cluster.min_members, 2);
+  EXPECT_EQ(config->cluster.data_dir, other.Path("state"));
+  EXPECT_EQ(config->entities.size(), 3);
+  EXPECT_EQ(config->entities.at("counter").options.shards, 8);
+  EXPECT_EQ(config->entities.at("counter").actor.type, "troupe.demo.Counter");
+  EXPECT_EQ(layered("")->cluster.data_dir, folder_.Path("data/2600"));
+  EXPECT_THAT(layered("\nnode: {zome: a}").status().ToString(),
+              HasSubstr("site.yaml:2: node.zome"));
+}
+
+TEST_F(ConfigTest, AReloadMayChangeOnlyWhatIsLive) {
+  const Overrides token = {"gateway.token=0123456789abcdef"};
+  const Config running = *Load(kFull, token);
+  const auto changes = [&](const std::string& assignment) -> std::string {
+    const absl::StatusOr<Config> next = Load(kFull, {token[0], assignment});
+    if (!next.ok()) return next.status().ToString();
+    const auto listed = node::ListChanges(running, *next, types_);
+    return listed.ok() ? absl::StrJoin(*listed, "; ")
+                       : std::string(listed.status().message());
+  };
+  const std::pair<const char*, const char*> cases[] = {
+      {"cluster.drop_after=4000ms", ""},
+      {"node.log_level=debug", "node.log_level: changed from info to debug"},
+      {"entities.new={type: Tuned}", "entities.new: added"},
+      {"node.roles=[api]",
+       "node.roles: cannot change from [backend, api] to [api] without a "
+       "restart"},
+      {"actors.tuned.settings.weights.x=4",
+       "actors.tuned.settings: cannot change from {"},
+      {"actors.fib.router={pool: 2}",
+       "actors.fib.router: cannot change from unset to {"},
+      {"dispatchers.new={}", "dispatchers.new: cannot be added without"},
+      {"deployment./user/fib/*={}",
+       "deployment./user/fib/*: cannot be added without"},
+      {"gateway.token=fedcba9876543210",
+       "gateway.token: cannot change to another value without"}};
+  for (const auto& [assignment, outcome] : cases) {
+    const std::string result = changes(assignment);
+    EXPECT_THAT(result, testing::StartsWith(outcome));
+    EXPECT_EQ(result.empty(), *outcome == '\0') << result;
+  }
 }
 
 }  // namespace

@@ -16,7 +16,9 @@ TEST(Text, DurationsNeedAUnit) {
   EXPECT_EQ(*ParseDuration("1m 30s"), 90'000ms);
   EXPECT_EQ(*ParseDuration("1.5 s"), 1500ms);
   EXPECT_EQ(*ParseDuration("0"), 0ms);
-  for (const char* bad : {"", "5", "-1s", "inf", "2 days", "1,5s", "999999h"}) {
+  EXPECT_EQ(*ParseDuration("1.5d 30m"), 36h + 30min);
+  for (const char* bad : {"d", "1d5", "1h2d", "1d-1h", "", "5", "-1s", "inf",
+                          "2 days", "1,5s", "999999h"}) {
     EXPECT_FALSE(ParseDuration(bad).ok()) << bad;
   }
 }
@@ -24,6 +26,7 @@ TEST(Text, DurationsNeedAUnit) {
 TEST(Text, SizesReadBackAsTheyPrint) {
   EXPECT_EQ(*ParseSize("512"), 512);
   EXPECT_EQ(*ParseSize("64 KiB"), 65536);
+  EXPECT_EQ(*ParseSize("512Mi"), 512 << 20);
   EXPECT_EQ(*ParseSize("1.5gb"), 1'500'000'000);
   for (const int64_t size : {0, 1, 1000, 1024, 1025, 3 << 20, 1 << 30}) {
     EXPECT_EQ(*ParseSize(FormatSize(size)), size);

@@ -1,6 +1,8 @@
 // The commands and the HTTP calls against one daemon, with bad input too.
 #include <algorithm>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "tests/system/harness/daemon.h"
@@ -55,8 +57,64 @@ TEST(CommandLine, MistypedWordsGetOneLine) {
   for (const auto& [words, cause] : cases) {
     ExpectOneLine(Troupe(words), 2, cause);
   }
-  EXPECT_THAT(Troupe({"ask", "--help"}).out, HasSubstr("Example: troupe ask"));
   EXPECT_THAT(Troupe({"--version"}).out, StartsWith("Troupe "));
+}
+
+TEST(CommandLine, EveryCommandHasAnExampleAndIsInTheManual) {
+  const std::string manual =
+      ReadFile(TROUPE_SOURCE_DIR "/docs/command-line.md");
+  const std::string help = Troupe({"--help"}).out;
+  int commands = 0;
+  for (const absl::string_view line :
+       absl::StrSplit(help.substr(help.find("Subcommands:")), '\n')) {
+    if (!absl::StartsWith(line, "  ") || absl::StartsWith(line, "   "))
+      continue;
+    const std::string name(line.substr(2, line.find(' ', 2) - 2));
+    ++commands;
+    EXPECT_THAT(Troupe({name, "--help"}).out,
+                testing::ContainsRegex("Examples?:\n  troupe " + name));
+    EXPECT_TRUE(absl::StrContains(manual, "`troupe " + name)) << name;
+  }
+  EXPECT_GT(commands, 15);
+}
+
+TEST(CommandLine, TheReferencePageAndTheSchemaAreCurrent) {
+  for (const auto& [command, file] :
+       {std::pair("reference", "docs/configuration-keys.md"),
+        {"schema", "docs/troupe.schema.json"}}) {
+    EXPECT_TRUE(Troupe({command}).out ==
+                ReadFile(absl::StrCat(TROUPE_SOURCE_DIR "/", file)))
+        << "run: troupe " << command << " > " << file;
+  }
+}
+
+// JSON is YAML too, so one file is put to both.
+TEST(CommandLine, TheSchemaAgreesWithTheLoader) {
+  const TempDir folder;
+  const std::string schema =
+      folder.Write("schema.json", Troupe({"schema"}).out);
+  const auto expect = [&](const std::string& keys, bool valid) {
+    const std::string file =
+        folder.Write("f.json", R"({"name": "x", )" + keys + "}");
+    const Finished loader = Troupe({"check", file});
+    EXPECT_EQ(loader.code == 0, valid) << keys << loader.err;
+    const Finished editor = RunProgram(
+        {"/usr/bin/python3", "-m", "jsonschema", "-i", file, schema});
+    EXPECT_EQ(editor.code == 0, valid) << keys << editor.err;
+  };
+  expect(
+      R"("x-notes": 1, "cluster": null, "gateway": {"max_calls": "12", "max_body": "1.5 MiB"},
+      "node": {"roles": "a", "version": 1.5, "insecure": "no", "drain": 0, "memory_budget": 1024, "shutdown_timeout": "1m30s"},
+      "actors": {"a": {"type": "troupe.demo.Echo", "router": {"strategy": "round-robin", "pool": "${POOL:-2}"}}},
+      "entities": {"e": {"type": "troupe.demo.Counter", "settings": {"start": 1}, "passivate_after": "never"}})",
+      true);
+  for (const char* mistake :
+       {R"("node": {"lisen": "a:1"})", R"("node": {"drain": 5})",
+        R"("node": {"log_level": "loud"})",
+        R"("node": {"memory_budget": "2G"})",
+        R"("dispatchers": {"a": {"throughput": 0}})"}) {
+    expect(mistake, false);
+  }
 }
 
 TEST(CommandLine, ANodeThatIsNotThereIsNamed) {
