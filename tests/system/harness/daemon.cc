@@ -1,6 +1,7 @@
 #include "tests/system/harness/daemon.h"
 
 #include <algorithm>
+#include <cmath>
 #include <csignal>
 #include <iostream>
 #include <set>
@@ -171,8 +172,10 @@ absl::Status Daemon::Call(const std::string& name, const pb::Message& request,
 
 absl::Status Daemon::AskInto(const std::string& target,
                              const pb::Message& message, Duration timeout,
+                             const std::string& idempotency_key,
                              pb::Message& reply) {
   v1::SendRequest request = Pack(target, message);
+  request.set_idempotency_key(idempotency_key);
   *request.mutable_timeout() =
       pb::util::TimeUtil::NanosecondsToDuration(timeout.count());
   v1::Payload payload;
@@ -206,6 +209,14 @@ absl::StatusOr<v1::ListShardsResponse> Daemon::Shards(const std::string& type) {
   const absl::Status status = Call("ListShards", request, response, kPatience);
   if (!status.ok()) return status;
   return response;
+}
+
+double Daemon::Metric(const std::string& series) {
+  const std::string text =
+      Http({"GET", "/metrics"}).value_or(node::HttpResponse()).body;
+  const size_t line = text.find("\n" + series + " ");
+  if (line == std::string::npos) return std::nan("");
+  return std::stod(text.substr(line + series.size() + 2));
 }
 
 TestCluster::TestCluster(const std::string& yaml, int nodes,

@@ -87,9 +87,11 @@ class Daemon {
   template <class Reply>
   absl::StatusOr<Reply> Ask(const std::string& target,
                             const google::protobuf::Message& message,
-                            Duration timeout = kPatience) {
+                            Duration timeout = kPatience,
+                            const std::string& idempotency_key = "") {
     Reply reply;
-    const absl::Status status = AskInto(target, message, timeout, reply);
+    const absl::Status status =
+        AskInto(target, message, timeout, idempotency_key, reply);
     if (!status.ok()) return status;
     return reply;
   }
@@ -97,6 +99,8 @@ class Daemon {
                     const google::protobuf::Message& message);
   absl::StatusOr<v1::ListMembersResponse> Members();
   absl::StatusOr<v1::ListShardsResponse> Shards(const std::string& type);
+  // The value of a series, named with its labels. NaN if there is none.
+  double Metric(const std::string& series);
 
  private:
   absl::Status Call(const std::string& name,
@@ -104,7 +108,8 @@ class Daemon {
                     google::protobuf::Message& response, Duration timeout);
   absl::Status AskInto(const std::string& target,
                        const google::protobuf::Message& message,
-                       Duration timeout, google::protobuf::Message& reply);
+                       Duration timeout, const std::string& idempotency_key,
+                       google::protobuf::Message& reply);
 
   const std::string file_;
   DaemonOptions options_;

@@ -6,15 +6,18 @@
 #include <csignal>
 #include <filesystem>
 #include <iostream>
+#include <optional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "node/src/cli/process.h"
+#include "persistence/sqlite/src/database.h"
 #include "troupe/core/check.h"
 #include "troupe/persistence/postgres.h"
 #include "troupe/persistence/redis.h"
+#include "troupe/persistence/sqlite.h"
 
 namespace troupe::test {
 namespace {
@@ -51,7 +54,14 @@ class Sqlite : public StoreServer {
       : StoreServer(std::move(options)) {}
 
   std::string url() const override { return "sqlite:" + file_; }
-  StoreConnector Connector() const override { return {}; }
+  StoreConnector Connector() const override { return SqliteStore(file_); }
+
+  void Start() override { lock_holder_.reset(); }
+
+  void Kill() override {
+    lock_holder_.emplace(file_, /*uri=*/false);
+    lock_holder_->Execute("PRAGMA busy_timeout = 60000; BEGIN IMMEDIATE");
+  }
 
   std::string Execute(const std::string& command) override {
     return OutputOf({"sqlite3", "-cmd", ".timeout 30000", file_, command});
@@ -72,6 +82,7 @@ class Sqlite : public StoreServer {
 
  private:
   const std::string file_ = folder_.Path("journal.db");
+  std::optional<sqlite::Database> lock_holder_;
 };
 
 // A store that is a process.

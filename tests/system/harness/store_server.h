@@ -34,9 +34,8 @@ struct StoreServerOptions {
   std::vector<std::string> settings;
 };
 
-// SQLite has no process, so starting and ending it do nothing. A step that
-// fails aborts the test with the server's log. Not thread-safe, and the
-// process dies with the thread that started it.
+// A step that fails aborts the test with the server's log. Not thread-safe, and
+// the process dies with the thread that started it.
 class StoreServer {
  public:
   static std::unique_ptr<StoreServer> Started(StoreKind kind,
@@ -49,9 +48,10 @@ class StoreServer {
   virtual StoreConnector Connector() const = 0;
 
   // Unless it runs, starts it. Waits until it answers.
-  virtual void Start() {}
-  // SIGKILL to each of its processes.
-  virtual void Kill() {}
+  virtual void Start() = 0;
+  // SIGKILL to each of its processes. SQLite has none, so its file is locked
+  // against writers until Start().
+  virtual void Kill() = 0;
   // To each of its processes.
   virtual void Signal(int /*signal*/) {}
 
