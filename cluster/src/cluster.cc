@@ -20,6 +20,7 @@
 #include "absl/strings/str_cat.h"
 #include "cluster/src/bulletin.h"
 #include "cluster/src/change.h"
+#include "cluster/src/clock.h"
 #include "cluster/src/data_dir.h"
 #include "cluster/src/inbox.h"
 #include "cluster/src/membership.h"
@@ -149,6 +150,7 @@ class Driver final : public Cluster {
   Remote& remote_;
   Mutex redeclaring_;  // Guards the options' facts and terms after Start().
   ClusterOptions options_;
+  const Clock clock_{options_.clock_rate};
   std::unique_ptr<DataDir> directory_;  // Null if nothing is stored.
   Durable stored_;
   RouterFeed router_feed_;
@@ -174,7 +176,7 @@ class Driver final : public Cluster {
 void Driver::Start() {
   TROUPE_CHECK(!started_.exchange(true));
   machine_.emplace(Config{remote_.address(), options_}, std::move(stored_),
-                   RandomSeed(), BootTime());
+                   RandomSeed(), clock_.Now());
   remote_.ServeControl(
       kService, [this](const std::string& from, std::string_view bytes) {
         inbox_->Post(
@@ -255,8 +257,11 @@ void Driver::Run() {
   std::vector<Inbox::Task> tasks;
   ClusterState state = Step();
   while (!IsFinal(state.phase)) {
-    bulletin_.Post(std::move(state), machine_->lease_until(), BootTime());
-    if (!inbox_->Take(std::min(machine_->wake() - BootTime(), kRound), tasks)) {
+    bulletin_.Post(std::move(state), clock_.ToBootTime(machine_->lease_until()),
+                   BootTime());
+    if (!inbox_->Take(
+            std::min(clock_.ToBootTime(machine_->wake()) - BootTime(), kRound),
+            tasks)) {
       state = Snapshot();
       state.phase = NodePhase::kLeft;
       state.reason = "it was stopped without leaving";
@@ -275,7 +280,7 @@ void Driver::Run() {
 void Driver::Receive(const std::string& from, const std::string& bytes) {
   Packet packet;
   if (packet.ParseFromString(bytes)) {
-    machine_->Receive(from, std::move(packet), BootTime());
+    machine_->Receive(from, std::move(packet), clock_.Now());
   } else {
     log_.Write(LogLevel::kWarning, kService,
                "ignored a malformed membership packet from " + from);
@@ -284,14 +289,14 @@ void Driver::Receive(const std::string& from, const std::string& bytes) {
 
 ClusterState Driver::Step() {
   const Instant now = BootTime();
-  const Effects& effects = machine_->Advance(now);
+  const Effects& effects = machine_->Advance(clock_.FromBootTime(now));
   if (effects.store && directory_ != nullptr) {
     if (const absl::Status stored = directory_->Store(machine_->durable());
         !stored.ok()) {
       return Abort(std::string(stored.message()));
     }
   }
-  notifier_.Publish(*machine_);
+  notifier_.Publish(*machine_, clock_.ToBootTime(machine_->lease_until()));
   if (effects.store) DeclareDepartures();
   for (const Outgoing& outgoing : effects.send) {
     remote_.SendControl(outgoing.address, kService,
@@ -370,8 +375,9 @@ absl::Status Driver::Order(Packet::Order::Kind kind,
   request->addresses = std::move(addresses);
   request->deadline = Deadline(timeout);
   inbox_->Post([this, kind, request] {
-    absl::Status given = machine_->Order(kind, request->addresses,
-                                         request->deadline, BootTime());
+    absl::Status given =
+        machine_->Order(kind, request->addresses,
+                        clock_.FromBootTime(request->deadline), clock_.Now());
     if (given.ok()) {
       requests_.push_back(request);
     } else {

@@ -9,7 +9,7 @@
 
 namespace troupe::membership {
 
-void Notifier::Publish(const Membership& membership) {
+void Notifier::Publish(const Membership& membership, Instant lease_until) {
   const Durable& state = membership.durable();
   if (!membership.member() || state.self != self_) Drop();
   if (!membership.member() || (view_ == nullptr && membership.released())) {
@@ -21,7 +21,7 @@ void Notifier::Publish(const Membership& membership) {
     view_ = state.view;
     for (ClusterListener* listener : listeners_) listener->OnView(view_, self_);
   }
-  SetLease(membership.lease_until());
+  SetLease(lease_until);
   if (unreachable_ != membership.unreachable()) {
     unreachable_ = membership.unreachable();
     for (ClusterListener* listener : listeners_) {

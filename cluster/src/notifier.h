@@ -24,8 +24,9 @@ class Notifier {
       : handed_over_(std::move(handed_over)) {}
 
   void Add(ClusterListener* listener) { listeners_.push_back(listener); }
-  // Reports what has changed since the last call.
-  void Publish(const Membership& membership);
+  // Reports what has changed since the last call. `lease_until` is the
+  // machine's, on the listeners' clock.
+  void Publish(const Membership& membership, Instant lease_until);
   // Ends the current incarnation, if there is one.
   void Drop();
 

@@ -36,6 +36,8 @@ absl::Status CheckClusterOptions(const ClusterOptions& options) {
   } else if (options.drop_after < std::chrono::seconds(2) ||
              options.drop_after > std::chrono::hours(1)) {
     problem = "drop_after must be between 2s and 1h";
+  } else if (!(options.clock_rate >= 0.5 && options.clock_rate <= 2)) {
+    problem = "clock_rate must be from 0.5 to 2";
   }
   return problem ? absl::InvalidArgumentError(problem) : absl::OkStatus();
 }

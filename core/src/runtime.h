@@ -50,6 +50,7 @@ class Runtime : public RefCounted {
   Directory& directory() { return directory_; }
   Deployer& deployer() { return deployer_; }
   NodeRoster& node_roster() { return node_roster_; }
+  std::atomic<bool>& paused() { return paused_; }
   ShutdownPlan& shutdown_plan() { return shutdown_plan_; }
   Metrics& metrics() { return metrics_; }
   // The calling thread's, for use in an actor's turn.
@@ -112,6 +113,8 @@ class Runtime : public RefCounted {
   Directory directory_;
   Deployer deployer_;
   NodeRoster node_roster_;
+  alignas(64) std::atomic<bool> paused_ = false;
+  [[maybe_unused]] char after_paused_[63];  // Workers read it at every turn.
   ShutdownPlan shutdown_plan_;
   Metrics metrics_;
   Tally threadless_tally_;  // For a manual system.

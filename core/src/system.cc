@@ -4,6 +4,7 @@
 
 #include "core/src/cell.h"
 #include "core/src/runtime.h"
+#include "troupe/core/pause.h"
 
 namespace troupe {
 
@@ -61,6 +62,11 @@ uint64_t ActorSystem::DeadLetters() const {
 
 absl::Status ActorSystem::Shutdown(Duration timeout) {
   return runtime_->Shutdown(timeout);
+}
+
+void SetPaused(ActorSystem& system, bool paused) {
+  system.runtime().paused() = paused;
+  system.runtime().paused().notify_all();
 }
 
 void ActorSystem::RunUntilIdle() { AdvanceTime(Duration::zero()); }

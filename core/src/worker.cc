@@ -7,6 +7,7 @@
 
 #include "core/src/completion.h"
 #include "core/src/dispatcher.h"
+#include "core/src/runtime.h"
 #include "core/src/spin.h"
 
 namespace troupe::internal {
@@ -52,7 +53,10 @@ void Worker::Main() {
   pthread_setname_np(pthread_self(), "troupe-worker");
   this_thread.worker = this;
   dispatcher_.Enrol(*this);
+  const std::atomic<bool>& paused = dispatcher_.runtime().paused();
   while (Runnable* work = Pick()) {
+    if (paused.load(std::memory_order_relaxed)) [[unlikely]]
+      paused.wait(true);
     turns_.store(turns_.load(std::memory_order_relaxed) + 1,
                  std::memory_order_relaxed);
     work->Run();

@@ -85,6 +85,23 @@ Frame WithoutPackets(Frame frame) {
   return std::move(writer).Finish();
 }
 
+// The other part, for after the frame itself. Empty if it has no packets.
+Frame OnlyPackets(const Frame& frame) {
+  remote_internal::FrameWriter writer;
+  const std::vector<std::string_view> pieces = PiecesOf(frame);
+  remote_internal::FrameReader reader(pieces, writer.batch());
+  if (!reader.ok() || writer.envelopes() == 0) return {};
+  writer.batch().clear_session();
+  writer.batch().clear_forget_names();
+  writer.batch().clear_names();
+  std::string scratch;
+  const std::string_view payloads =
+      reader.payloads().Take(reader.payloads().left(), scratch);
+  if (!payloads.empty())
+    std::ranges::copy(payloads, writer.Extend(payloads.size()));
+  return std::move(writer).Finish();
+}
+
 }  // namespace
 
 // Jobs and streams point to it with no ownership. That is safe because a
@@ -165,9 +182,10 @@ class MemoryNetwork::State {
     delay_ = delay;
   }
 
-  void SetControlLoss(double chance) {
+  void SetControlFaults(const ControlFaults& faults) {
     std::lock_guard lock(mutex_);
-    control_loss_ = chance;
+    faults_ = faults;
+    random_.seed(faults.seed);
   }
 
  private:
@@ -196,7 +214,7 @@ class MemoryNetwork::State {
 
   JobThread& thread(Lane lane) { return threads_[static_cast<int>(lane)]; }
 
-  // These four need the mutex.
+  // These need the mutex.
   std::shared_ptr<End> AddEnd(const std::string& address,
                               const std::string& peer_address, Lane lane,
                               std::shared_ptr<StreamHandler> handler) {
@@ -233,21 +251,48 @@ class MemoryNetwork::State {
     CloseEnd(end->peer.lock(), why);
   }
 
+  bool IsHeld(const End& from) const {
+    return cuts_.contains({from.address, from.peer_address}) ||
+           paused_.contains(from.address) ||
+           paused_.contains(from.peer_address);
+  }
+
+  bool Befalls(double chance) {
+    return std::uniform_real_distribution()(random_) < chance;
+  }
+
+  // A cut or a pause loses them.
+  void SendLate(const std::shared_ptr<End>& to, Frame packets) {
+    if (packets.empty()) return;
+    thread(to->lane).Post(
+        [this, to, packets = std::move(packets)] {
+          {
+            std::lock_guard lock(mutex_);
+            if (to->closed || IsHeld(*to->peer.lock())) return;
+          }
+          to->handler->OnFrame(PiecesOf(packets));
+        },
+        std::chrono::milliseconds(1 + random_() % 200));
+  }
+
+  // This one takes the mutex.
   void Arrive(End& from, Frame frame) {
     std::shared_ptr<End> to;
     bool lost = false;
     {
       std::lock_guard lock(mutex_);
       if (from.closed) return;
-      if (cuts_.contains({from.address, from.peer_address}) ||
-          paused_.contains(from.address) ||
-          paused_.contains(from.peer_address)) {
+      if (IsHeld(from)) {
         from.held = std::move(frame);
         return;
       }
       to = from.peer.lock();
-      lost = from.lane == Lane::kControl &&
-             std::uniform_real_distribution()(random_) < control_loss_;
+      if (from.lane == Lane::kControl) {
+        const bool late = Befalls(faults_.reordering);
+        if (late || Befalls(faults_.duplication))
+          SendLate(to, OnlyPackets(frame));
+        lost = late || Befalls(faults_.loss);
+      }
     }
     if (lost) frame = WithoutPackets(std::move(frame));
     to->handler->OnFrame(PiecesOf(frame));
@@ -261,7 +306,7 @@ class MemoryNetwork::State {
   std::set<std::pair<std::string, std::string>> cuts_;
   std::set<std::string> paused_;
   Duration delay_{};
-  double control_loss_ = 0;
+  ControlFaults faults_;
   std::mt19937 random_;
   std::array<JobThread, 2> threads_;
 };
@@ -332,8 +377,8 @@ void MemoryNetwork::Disconnect(const std::string& one,
   state_->Disconnect(one, other);
 }
 void MemoryNetwork::SetDelay(Duration delay) { state_->SetDelay(delay); }
-void MemoryNetwork::SetControlLoss(double chance) {
-  state_->SetControlLoss(chance);
+void MemoryNetwork::SetControlFaults(const ControlFaults& faults) {
+  state_->SetControlFaults(faults);
 }
 
 }  // namespace troupe

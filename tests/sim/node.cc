@@ -241,7 +241,7 @@ void Node::Step() {
     }
     if (writes_to_crash_ > 0 && --writes_to_crash_ == 0) return Crash();
   }
-  notifier_->Publish(*machine_);
+  notifier_->Publish(*machine_, machine_->lease_until());
   for (membership::Outgoing& outgoing : effects.send) Transmit(outgoing);
 
   if (tracing()) {

@@ -9,9 +9,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "testkit/cluster/src/pausable_cluster.h"
 #include "testkit/cluster/src/wholeness.h"
 #include "troupe/core/mutex.h"
+#include "troupe/core/pause.h"
 
 namespace troupe::testkit {
 namespace {
@@ -117,10 +117,14 @@ std::string TestCluster::AddressOf(int index, Where where) const {
 void TestCluster::Start(int index, Where where) {
   const std::string address = AddressOf(index, where);
   log_->AddFault(address, "start");
-  TestNodeOptions options = {.entities = options_.entities};
+  TestNodeOptions options = {.entities = options_.entities,
+                             .singletons = options_.singletons,
+                             .store = options_.store};
   options.cluster.data_dir = absl::StrCat(folder_->path(), "/", index);
   for (int seed = 0; seed < size(); ++seed)
     options.cluster.seeds.push_back(AddressOf(seed, where));
+  if (index < std::ssize(options_.clock_rates))
+    options.cluster.clock_rate = options_.clock_rates[index];
   if (options_.configure) options_.configure(index, options);
   options.system.log = [log = log_, address,
                         next = options.system.log](const LogRecord& record) {
@@ -149,7 +153,7 @@ TestNode& TestCluster::node(int index, Where where) {
 
 TestNode& TestCluster::AnyNode(Where where) {
   for (TestNode* node : Running()) {
-    if (!node->cluster_->paused()) return *node;
+    if (!node->paused_) return *node;
   }
   FailTest("Every node is stopped or paused", where);
 }
@@ -180,7 +184,7 @@ void TestCluster::AwaitWhole(Duration within, Where where) {
   const auto whole = [&] {
     const std::vector<TestNode*> running = Running();
     const auto paused = std::ranges::find_if(
-        running, [](TestNode* node) { return node->cluster_->paused(); });
+        running, [](TestNode* node) { return node->paused_; });
     why = paused == running.end() ? WhyNotWhole(running)
                                   : (*paused)->address() + " is paused";
     return why.empty();
@@ -226,14 +230,14 @@ void TestCluster::Restart(int index, Where where) {
 void TestCluster::Pause(int index, Where where) {
   TestNode& target = node(index, where);
   log_->AddFault(target.address(), "pause");
-  target.cluster_->SetPaused(true);
+  SetPaused(target.system(), target.paused_ = true);
   network_.Pause(target.address());
 }
 
 void TestCluster::Resume(int index, Where where) {
   TestNode& target = node(index, where);
   log_->AddFault(target.address(), "resume");
-  target.cluster_->SetPaused(false);
+  SetPaused(target.system(), target.paused_ = false);
   network_.Resume(target.address());
 }
 
@@ -276,11 +280,17 @@ void TestCluster::SetDelay(Duration delay) {
   network_.SetDelay(delay);
 }
 
-void TestCluster::SetControlLoss(double chance, Where where) {
-  if (!(chance >= 0 && chance <= 1))
-    FailTest(absl::StrCat("A chance is from 0 to 1, not ", chance), where);
-  log_->AddFault("network", absl::StrCat("control loss of ", chance));
-  network_.SetControlLoss(chance);
+void TestCluster::SetControlFaults(const ControlFaults& faults, Where where) {
+  for (const double chance :
+       {faults.loss, faults.duplication, faults.reordering}) {
+    if (!(chance >= 0 && chance <= 1))
+      FailTest(absl::StrCat("A chance is from 0 to 1, not ", chance), where);
+  }
+  log_->AddFault("network",
+                 absl::StrCat("control loss ", faults.loss, ", duplication ",
+                              faults.duplication, ", reordering ",
+                              faults.reordering, ", seed ", faults.seed));
+  network_.SetControlFaults(faults);
 }
 
 std::vector<std::string> TestCluster::Logs() const { return log_->lines(); }

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "testkit/cluster/src/pausable_cluster.h"
+#include "troupe/core/pause.h"
 
 namespace troupe::testkit {
 
@@ -18,25 +18,24 @@ TestNode::TestNode(int index, TestNodeOptions options,
     }
     return *std::move(made);
   };
+  journal_ = require(Journal::Open(system_, options_.store));
   remote_ =
       require(Remote::Start(system_, std::move(transport), options_.remote));
-  cluster_ = std::make_unique<PausableCluster>(
-      require(Cluster::Create(system_, *remote_, options_.cluster)));
-  sharding_ = require(
-      Sharding::Create(system_, *remote_, *cluster_, options_.entities));
+  cluster_ = require(Cluster::Create(system_, *remote_, options_.cluster));
+  sharding_ = require(Sharding::Create(system_, *remote_, *cluster_,
+                                       options_.entities, options_.singletons));
   for (const EntityType& type : options_.entities)
     entities_.emplace(type.name, sharding_->Of(type.name));
 }
 
 TestNode::~TestNode() {
   cluster_->Stop();
+  SetPaused(system_, false);
   remote_->Stop(Duration::zero());
   sharding_.reset();
   // Actors may use the cluster and the remote until they have stopped.
   system_.Shutdown(kForever).IgnoreError();
 }
-
-Cluster& TestNode::cluster() { return *cluster_; }
 
 AnyRef TestNode::Entity(std::string_view type, std::string_view id,
                         Where where) const {

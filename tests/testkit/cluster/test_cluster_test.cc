@@ -3,11 +3,15 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest-spi.h>
 
+#include <algorithm>
+#include <atomic>
 #include <filesystem>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "cart.pb.h"
+#include "troupe/core/mutex.h"
 #include "troupe/sharding/entity.h"
 
 namespace troupe::testkit {
@@ -153,24 +157,97 @@ TEST_F(TestClusterTest, ACutHoldsOneDirectionAndADisconnectLosesIt) {
 }
 
 TEST_F(TestClusterTest, ControlLossSparesMessagesAndDelaySlowsThem) {
-  cluster_.SetControlLoss(0.2);
+  cluster_.SetControlFaults({.loss = 0.2});
   cluster_.Add();
   cluster_.AwaitWhole();
 
   const int home = cluster_.HomeOf("cart", "alice");
   TestNode& asker = cluster_.node((home + 1) % 4);
   EXPECT_EQ(AddThrough(asker), 1);
-  cluster_.SetControlLoss(1);
+  cluster_.SetControlFaults({.loss = 1});
   cluster_.SetDelay(milliseconds(20));
   const Instant start = BootTime();
   EXPECT_EQ(AddThrough(asker), 2);
   EXPECT_GE(BootTime() - start, milliseconds(40));
   Eventually([&] { return !asker.cluster().state().unreachable.empty(); });
 
-  cluster_.SetControlLoss(0);
+  cluster_.SetControlFaults({.loss = 0});
   cluster_.AwaitWhole();
   EXPECT_THAT(cluster_.Logs(),
               ::testing::Not(Contains(HasSubstr("malformed"))));
+}
+
+TEST_F(TestClusterTest, APauseHoldsPlainActorsToo) {
+  const auto cart = home().system().Spawn<Cart>("plain");
+  EXPECT_EQ(Await(cart.Ask(AddItem())).count(), 1);
+  cluster_.Pause(home_);
+  // The first may still fall in the turn that gave that answer.
+  int asked = 1;
+  Eventually([&] {
+    ++asked;
+    return absl::IsDeadlineExceeded(
+        cart.Ask(AddItem(), milliseconds(200)).Wait().status());
+  });
+  cluster_.Resume(home_);
+  EXPECT_EQ(Await(cart.Ask(AddItem())).count(), asked + 1);
+}
+
+TEST_F(TestClusterTest, ControlPacketsAreRepeatedAndReordered) {
+  Mutex mutex;
+  std::vector<int> arrived;
+  other().remote().ServeControl(
+      "count", [&](const std::string&, std::string_view bytes) {
+        const Lock lock(mutex);
+        arrived.push_back(std::stoi(std::string(bytes)));
+      });
+  int sent = 0;
+  const auto send_until = [&](const std::function<bool()>& seen) {
+    Eventually([&] {
+      home().remote().SendControl(other().address(), "count",
+                                  std::to_string(++sent));
+      const Lock lock(mutex);
+      return seen();
+    });
+  };
+  const auto repeats = [&] {
+    return std::set(arrived.begin(), arrived.end()).size() < arrived.size();
+  };
+  cluster_.SetControlFaults({.reordering = 0.5});
+  send_until([&] { return !std::ranges::is_sorted(arrived); });
+  send_until([&] { return !repeats(); });
+  cluster_.SetControlFaults({.duplication = 0.5});
+  send_until(repeats);
+  other().remote().ServeControl("count", nullptr);
+}
+
+TEST(TestClusterDriftTest, AClockThatRunsSlowStretchesTheLease) {
+  struct Leases : ClusterListener {
+    void OnLease(Instant until) override {
+      if (until != Instant::min())
+        longest = std::max(longest.load(), until - BootTime());
+    }
+    std::atomic<Duration> longest = Duration::zero();
+  } leases[2];
+  TestCluster cluster(
+      {.nodes = 2, .clock_rates = {1, 0.5}, .set_up = [&](TestNode& node) {
+         node.cluster().AddListener(&leases[node.index()]);
+       }});
+  const Duration drop_after = ClusterOptions().drop_after;
+  Eventually([&] { return leases[1].longest.load() > drop_after; });
+  EXPECT_LT(leases[0].longest.load(), drop_after);
+}
+
+TEST(TestClusterDriftTest, NothingIsLostToDriftAndBadWeatherTogether) {
+  TestClusterOptions options = Carts();
+  options.clock_rates = {0.95, 1.05, 1, 1.05};
+  TestCluster cluster(options);
+  cluster.SetControlFaults(
+      {.loss = 0.05, .duplication = 0.2, .reordering = 0.2});
+  EXPECT_EQ(AddThrough(cluster.AnyNode()), 1);
+  cluster.Add();
+  cluster.AwaitWhole();
+  cluster.Leave(cluster.HomeOf("cart", "alice"));
+  EXPECT_EQ(AddThrough(cluster.AnyNode()), 2);
 }
 
 TEST(TestClusterHooksTest, RunAtEachStartAndDataIsRemovedAtTheEnd) {

@@ -39,6 +39,10 @@ struct ClusterOptions {
   // it. Raising it rides out longer pauses and slows failover by as much. It is
   // at least 2 s, and a joiner whose value differs is refused.
   Duration drop_after = std::chrono::seconds(3);
+
+  // For tests: how fast the clock of its leases and heartbeats runs, from 0.5
+  // to 2. The promises hold from 0.95 to 1.05.
+  double clock_rate = 1;
 };
 
 // An error names the option at fault. Cluster::Create checks this too.

@@ -1,6 +1,7 @@
 #ifndef TROUPE_REMOTE_MEMORY_TRANSPORT_H_
 #define TROUPE_REMOTE_MEMORY_TRANSPORT_H_
 
+#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -8,6 +9,18 @@
 #include "troupe/remote/transport.h"
 
 namespace troupe {
+
+// The chances, from 0 to 1, of what befalls the packets in each frame of the
+// control lane. The stream itself stays sound.
+struct ControlFaults {
+  double loss = 0;
+  // They come once more, up to 200 ms later.
+  double duplication = 0;
+  // They come up to 200 ms late, and others overtake them.
+  double reordering = 0;
+  // Starts the random choices.
+  uint32_t seed = 1;
+};
 
 // A network inside one process, for tests. It runs in real time, on two threads
 // of its own. Thread-safe; its transports may outlive it.
@@ -35,9 +48,7 @@ class MemoryNetwork {
   // Each frame takes this long from now on.
   void SetDelay(Duration delay);
 
-  // From now on, the packets in each frame of the control lane are lost with
-  // this chance, from 0 to 1. The stream itself stays sound.
-  void SetControlLoss(double chance);
+  void SetControlFaults(const ControlFaults& faults);
 
   class State;
 

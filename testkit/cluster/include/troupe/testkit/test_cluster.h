@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "troupe/persistence/sqlite.h"
 #include "troupe/remote/memory_transport.h"
 #include "troupe/testkit/expect.h"
 #include "troupe/testkit/probe.h"
@@ -21,9 +22,14 @@ void Eventually(const std::function<bool()>& condition,
 struct TestClusterOptions {
   int nodes = 3;
   std::vector<EntityType> entities;
+  std::vector<SingletonType> singletons;
+  // What the nodes' journals share.
+  StoreConnector store = MemoryStore();
+  // Of each node's clock, by its number: see ClusterOptions::clock_rate.
+  std::vector<double> clock_rates;
 
   // These two run at each start of a node, restarts included. The first changes
-  // its options, which arrive with seeds, a data directory and `entities`.
+  // its options, which arrive with seeds, a data directory and the above.
   std::function<void(int index, TestNodeOptions&)> configure;
   // Runs before the node joins: spawn actors and add listeners here.
   std::function<void(TestNode&)> set_up;
@@ -68,8 +74,8 @@ class TestCluster {
   // still runs. It does not wait for the join.
   void Restart(int index, Where where = Where::current());
 
-  // Holds the node's entities and all its traffic. Its other actors, its timers
-  // and any handler that is running go on.
+  // Holds the node's actors and all its traffic, while its clock goes on. An
+  // actor that is running finishes its turn.
   void Pause(int index, Where where = Where::current());
   void Resume(int index, Where where = Where::current());
 
@@ -86,8 +92,9 @@ class TestCluster {
   void Disconnect(int one, int other, Where where = Where::current());
   // How long each batch of messages or packets takes from now on.
   void SetDelay(Duration delay);
-  // The chance, from 0 to 1, that a membership or sharding packet is lost.
-  void SetControlLoss(double chance, Where where = Where::current());
+  // Loses, repeats and reorders the packets of membership and sharding.
+  void SetControlFaults(const ControlFaults& faults,
+                        Where where = Where::current());
 
   // "TIME ADDRESS SOURCE: TEXT" for each record of every node, and each fault.
   std::vector<std::string> Logs() const;

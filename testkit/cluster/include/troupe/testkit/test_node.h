@@ -4,25 +4,27 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "troupe/cluster/cluster.h"
 #include "troupe/core/system.h"
+#include "troupe/persistence/journal.h"
 #include "troupe/remote/remote.h"
 #include "troupe/sharding/sharding.h"
 #include "troupe/testkit/expect.h"
 
 namespace troupe::testkit {
 
-class PausableCluster;
-
 struct TestNodeOptions {
   SystemOptions system;
   RemoteOptions remote;
   ClusterOptions cluster;
   std::vector<EntityType> entities;
+  std::vector<SingletonType> singletons;
+  StoreConnector store;
 };
 
 // One run of a node in a TestCluster. It is destroyed when the node leaves or
@@ -37,7 +39,7 @@ class TestNode {
 
   ActorSystem& system() { return system_; }
   Remote& remote() { return *remote_; }
-  Cluster& cluster();
+  Cluster& cluster() { return *cluster_; }
   // Not for actors, which may outlive it.
   Sharding& sharding() { return *sharding_; }
 
@@ -60,10 +62,12 @@ class TestNode {
   const int index_;
   const TestNodeOptions options_;
   ActorSystem system_;
+  std::optional<Journal> journal_;
   std::map<std::string, AnyEntities, std::less<>> entities_;
   std::unique_ptr<Remote> remote_;
-  std::unique_ptr<PausableCluster> cluster_;
+  std::unique_ptr<Cluster> cluster_;
   std::unique_ptr<Sharding> sharding_;
+  bool paused_ = false;  // For the test's thread.
 };
 
 }  // namespace troupe::testkit
