@@ -1,4 +1,5 @@
 // The workloads that the peers run in one process.
+#include <algorithm>
 #include <cstdint>
 #include <thread>
 #include <vector>
@@ -6,6 +7,8 @@
 #include "bench/pairs.h"
 #include "bench/workload.h"
 #include "troupe/core/check.h"
+#include "troupe/core/context.h"
+#include "troupe/core/metrics.h"
 #include "troupe/core/system.h"
 
 namespace troupe::bench {
@@ -18,12 +21,32 @@ struct Number {
   int64_t value = 0;
 };
 
-double LocalPairs(int pairs, Rally rally) {
+// If `watched`, metrics are collected ten times a second and tracing is on, but
+// no message is in a trace.
+double LocalPairs(int pairs, Rally rally, bool watched = false) {
   ActorSystem system;
+  if (watched) {
+    SetSpanSink(system, [](const Span&) {});
+    system.Every(std::chrono::milliseconds(100),
+                 [&system] { system.metrics().Collect(); });
+  }
   std::vector<AnyRef> echoes;
   for (int i = 0; i < pairs; ++i)
     echoes.push_back(system.Spawn<Echo<Number>>());
   return Play(system, echoes, rally, Number());
+}
+
+double Pairs(bool watched) { return LocalPairs(64, {100, 100'000}, watched); }
+
+// The median of some rounds of each in turn.
+double WatchedShare() {
+  std::vector<double> shares;
+  for (int round = 0; round < 15; ++round) {
+    const double plain = Pairs(false);
+    shares.push_back(100 * Pairs(true) / plain);
+  }
+  std::ranges::sort(shares);
+  return shares[shares.size() / 2];
 }
 
 // Adds up `count` numbers, tells `next` the sum, and stops.
@@ -118,7 +141,8 @@ double Idle() {
 
 const Workload kWorkloads[] = {
     {"pingpong", "msg/s", [] { return LocalPairs(1, {1, 2'000'000}); }},
-    {"pairs", "msg/s", [] { return LocalPairs(64, {100, 100'000}); }},
+    {"pairs", "msg/s", [] { return Pairs(false); }},
+    {"pairs_watched", "%", WatchedShare},
     {"fanin", "msg/s", FanIn},
     {"skynet", "actors/s", Skynet},
     {"idle", "bytes/actor", Idle},

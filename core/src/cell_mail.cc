@@ -49,6 +49,7 @@ Receipt Cell::AcceptUnusual(Envelope* envelope, bool sample) {
     return Refuse(std::move(message), DeadLetterReason::kStopped,
                   "the actor has stopped");
   const size_t depth = Depth();
+  runtime().deepest_mailbox().Note(depth);
   const size_t capacity = options().mailbox.capacity;
   if (OverBudget(message, depth))
     return RefuseOverBudget(std::move(message), depth);

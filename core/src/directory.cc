@@ -61,6 +61,7 @@ std::string_view Directory::LocalizeLocked(std::string_view uri) const {
 
 absl::StatusOr<AnyRef> Directory::Resolve(std::string_view path) {
   std::shared_ptr<const ActorSystem::Resolver> mounted;
+  AnyRef identified;
   {
     Lock lock(mutex_);
     path = LocalizeLocked(path);
@@ -72,11 +73,17 @@ absl::StatusOr<AnyRef> Directory::Resolve(std::string_view path) {
           absl::SimpleHexAtoi(digits, &id) ? by_id_.find(id) : by_id_.end();
       if (found == by_id_.end())
         return absl::NotFoundError("the actor has stopped");
-      return found->second;
+      identified = found->second;
+      path = path.substr(0, mark);
     }
     for (const auto& [prefix, resolve] : mounts_) {
       if (path.starts_with(prefix)) mounted = resolve;
     }
+  }
+  if (identified) {
+    // Or else a path that outsiders may use would lead to any actor.
+    if (identified.Path() == path) return identified;
+    return absl::NotFoundError("that id is of an actor with another path");
   }
   return mounted ? (*mounted)(path) : Walk(path);
 }

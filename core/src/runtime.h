@@ -17,6 +17,7 @@
 #include "core/src/memory_budget.h"
 #include "core/src/node_roster.h"
 #include "core/src/patrol.h"
+#include "core/src/recent_peak.h"
 #include "core/src/shutdown_plan.h"
 #include "core/src/tally.h"
 #include "core/src/timers.h"
@@ -53,6 +54,7 @@ class Runtime : public RefCounted {
   std::atomic<bool>& paused() { return paused_; }
   ShutdownPlan& shutdown_plan() { return shutdown_plan_; }
   Metrics& metrics() { return metrics_; }
+  RecentPeak& deepest_mailbox() { return deepest_mailbox_; }
   // The calling thread's, for use in an actor's turn.
   Tally& tally() {
     Worker* worker = this_thread.worker;
@@ -117,6 +119,7 @@ class Runtime : public RefCounted {
   [[maybe_unused]] char after_paused_[63];  // Workers read it at every turn.
   ShutdownPlan shutdown_plan_;
   Metrics metrics_;
+  RecentPeak deepest_mailbox_;
   Tally threadless_tally_;  // For a manual system.
   SpinLock span_sink_lock_;
   std::shared_ptr<const SpanSink> span_sink_ ABSL_GUARDED_BY(span_sink_lock_);

@@ -22,6 +22,10 @@ void Runtime::WriteMetrics(MetricWriter& out) {
               total(&Tally::restarts));
   out.Counter("troupe_messages_total", "Messages that actors have handled.",
               total(&Tally::messages));
+  out.Gauge(
+      "troupe_mailbox_peak_messages",
+      "About the deepest mailbox that a sender has met in the last minute.",
+      deepest_mailbox_.Read(timers_.Now()));
   for (int i = 0; i < kDeadLetterReasons; ++i) {
     const auto reason = static_cast<DeadLetterReason>(i);
     out.Counter("troupe_dead_letters_total",

@@ -32,6 +32,15 @@ TEST_F(ObservationTest, MetricsCountActorsMessagesAndFailures) {
   EXPECT_EQ(Value("troupe_actors"), before + 1);
 }
 
+TEST_F(ObservationTest, ADeepMailboxShowsForAMinute) {
+  const auto a = Start("a");
+  for (int i = 0; i < 1000; ++i) a.Tell(i);
+  EXPECT_NEAR(Value("troupe_mailbox_peak_messages"), 900, 100);
+  EXPECT_NEAR(Value("troupe_mailbox_peak_messages"), 900, 100);
+  system_.AdvanceTime(60s);
+  EXPECT_EQ(Value("troupe_mailbox_peak_messages"), 0);
+}
+
 TEST_F(ObservationTest, ACollectorLastsAsLongAsItsHandle) {
   Metrics::Handle handle = system_.metrics().Add(
       [](MetricWriter& out) { out.Gauge("mine", "Mine.", 7); });
