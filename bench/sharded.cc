@@ -1,4 +1,4 @@
-// Asks to entities that are spread over three processes.
+// Entities that are spread over three processes, and a singleton among them.
 #include <unistd.h>
 
 #include <filesystem>
@@ -8,6 +8,7 @@
 
 #include "bench.pb.h"
 #include "bench/other_process.h"
+#include "bench/pairs.h"
 #include "bench/workload.h"
 #include "troupe/cluster/cluster.h"
 #include "troupe/core/check.h"
@@ -41,14 +42,20 @@ class Tally : public Actor {
 class Member {
  public:
   explicit Member(std::vector<std::string> seeds) {
+    // The measuring process founds the cluster, and must not host the
+    // singleton.
+    const std::vector<std::string> roles(seeds.size(), "echo");
     cluster_ = Cluster::Create(system_, *remote_,
                                {.data_dir = data_dir_,
                                 .seeds = std::move(seeds),
-                                .min_members = kNodes})
+                                .min_members = kNodes,
+                                .roles = roles})
                    .value();
-    sharding_ = Sharding::Create(system_, *remote_, *cluster_,
-                                 {{"tally", Props::Of<Tally>()}})
-                    .value();
+    sharding_ =
+        Sharding::Create(system_, *remote_, *cluster_,
+                         {{"tally", Props::Of<Tally>()}},
+                         {{"echo", Props::Of<Echo<Ball>>(), {.role = "echo"}}})
+            .value();
     cluster_->Start();
   }
   ~Member() {
@@ -59,6 +66,7 @@ class Member {
   ActorSystem& system() { return system_; }
   const std::string& address() const { return remote_->address(); }
   Entities<Tally> tallies() { return sharding_->Of<Tally>("tally"); }
+  AnyRef echo() { return sharding_->Singleton("echo"); }
 
  private:
   const std::string data_dir_ = std::filesystem::temp_directory_path() /
@@ -129,12 +137,27 @@ double Sharded() {
   return 2.0 * kAsks / watch.Seconds();
 }
 
+// The traffic of `remote_pairs`, all of it with the one singleton.
+double Singleton() {
+  constexpr int kPingers = 10;
+  Member member({});
+  const OtherProcess second("member", member.address());
+  const OtherProcess third("member", member.address());
+  Ball ball;
+  ball.set_body(std::string(32, 'x'));
+  // Waits for the cluster to form.
+  TROUPE_CHECK(member.echo().Ask(ball, std::chrono::minutes(1)).Wait().ok());
+  return Play(member.system(), std::vector(kPingers, member.echo()),
+              {1000, 200'000}, ball);
+}
+
 const Server kServer("member", [](const std::string& seed) {
   const Member member({seed});
   Server::AnnounceAndWait(member.address());
 });
 
-const Workload kWorkload("sharded", "msg/s", Sharded);
+const Workload kWorkloads[] = {{"sharded", "msg/s", Sharded},
+                               {"singleton", "msg/s", Singleton}};
 
 }  // namespace
 }  // namespace troupe::bench

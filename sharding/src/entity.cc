@@ -1,8 +1,5 @@
 #include "troupe/sharding/entity.h"
 
-#include <memory>
-
-#include "sharding/src/directory.h"
 #include "sharding/src/residents.h"
 #include "troupe/core/host.h"
 
@@ -16,12 +13,11 @@ std::string Entity::id() const {
 
 AnyRef Entity::Sibling(std::string_view id) const {
   const sharding::Residents* home = sharding::Residents::Current();
-  if (home == nullptr) return AnyRef();
-  const auto directory = home->shard().context().directory.lock();
-  return directory ? directory->Get(id) : AnyRef();
+  return home != nullptr ? home->Sibling(id) : AnyRef();
 }
 
 void Entity::Passivate() {
+  if (auto* home = sharding::Residents::Current()) home->OnPassivating();
   // Unlike Stop(), a pill waits for the mail ahead and for suspended handlers.
   Self().Deliver(Message::Of(PoisonPill{}));
 }

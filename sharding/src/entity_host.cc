@@ -75,7 +75,7 @@ void EntityHost::Start(int shard, std::string parcel, uint64_t view) {
   AnyRef& folder = shard_folders_[shard];
   if (!folder) folder = SpawnFolder(folder_, std::to_string(shard));
   at(shard).Start(
-      MakeRef<Residents>(directory_->shards()[shard], folder, lease_),
+      MakeRef<Residents>(directory_->shards()[shard], shard, folder, lease_),
       std::move(states), view);
 }
 

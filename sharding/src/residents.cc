@@ -5,8 +5,10 @@
 #include <optional>
 #include <utility>
 
+#include "sharding/src/registrar.h"
 #include "sharding/src/shard.h"
 #include "troupe/sharding/entity.h"
+#include "troupe/v1/delivery.pb.h"
 
 namespace troupe::sharding {
 namespace {
@@ -36,12 +38,16 @@ std::string EntityIdOf(const AnyRef& actor) {
   return PercentDecode(NameOf(actor)).value();
 }
 
-Residents::Residents(RefPtr<Shard> shard, AnyRef parent,
+Residents::Residents(RefPtr<Shard> shard, int number, AnyRef parent,
                      std::shared_ptr<Gate> lease)
     : Host(std::move(lease)),
       shard_(std::move(shard)),
       context_(shard_->context()),
-      parent_(std::move(parent)) {}
+      number_(number),
+      stored_type_(StoredName(context_.type)),
+      parent_(std::move(parent)),
+      fence_(
+          MakeRef<SharedFence>(stored_type_ + "/" + std::to_string(number))) {}
 
 Residents::~Residents() = default;
 
@@ -50,6 +56,9 @@ Residents* Residents::Current() {
 }
 
 Receipt Residents::Deliver(std::string_view id, Message message) {
+  if (message.Is<v1::DeliveryBatch>() || message.Is<v1::StrayRow>()) {
+    return DeliverToShard(id, std::move(message));
+  }
   Slot* slot;
   if (const auto found = slots_.find(absl::string_view(id.data(), id.size()));
       found != slots_.end()) {
@@ -86,6 +95,8 @@ absl::StatusOr<Residents::Slot*> Residents::Start(std::string_view id) {
     });
     saved_.erase(saved);
   }
+  if (const auto absent = absent_.extract(key)) absent.mapped().Cancel();
+  if (context_.type.options.remember_entities) AwaitRegistration(slot.actor);
   const size_t limit = context_.type.options.max_entities;
   if (context_.live.fetch_add(1, std::memory_order_relaxed) >= limit &&
       limit != 0) {
@@ -97,7 +108,9 @@ absl::StatusOr<Residents::Slot*> Residents::Start(std::string_view id) {
 void Residents::Restore(SavedStates states) {
   saved_ = std::move(states);
   slots_.reserve(saved_.size());
+  Begin();
   StartSaved();
+  if (context_.singleton) Revive(SingletonName(context_.type.name));
 }
 
 void Residents::StartSaved() {
@@ -107,10 +120,6 @@ void Residents::StartSaved() {
     if (!slots_.contains(id)) Start(id).IgnoreError();
   }
   saved_.rehash(0);
-  if (context_.singleton) {
-    const std::string_view name = SingletonName(context_.type.name);
-    if (!Has(name)) Start(name).IgnoreError();
-  }
 }
 
 void Residents::Drain() {
@@ -122,10 +131,16 @@ void Residents::Resume() {
   draining_ = false;
   for (auto& [id, slot] : slots_) CancelStop(slot);
   StartSaved();
+  for (const auto& [id, timer] : std::exchange(absent_, {})) {
+    timer.Cancel();
+    Revive(id);
+  }
+  if (registrar_) registrar_.Deliver(Message::Of(Registrar::Tick{}));
 }
 
 void Residents::Discard() {
   discarded_ = true;
+  End();
   for (auto& [id, slot] : slots_) {
     if (slot.request == 0) AskToStop(slot);
     slot.actor.Stop();
@@ -209,8 +224,11 @@ void Residents::OnStopped(const AnyRef& actor,
                           absl::FunctionRef<std::vector<Message>()> take_mail) {
   const std::string id = EntityIdOf(actor);
   const Shard::Guard guard(*shard_);
+  if (actor == registrar_) return;
   const Slot slot = std::move(slots_.extract(id).mapped());
   if (slot.request == 0) context_.live.fetch_sub(1, std::memory_order_relaxed);
+
+  if (!discarded_) KeepRunning(id, slot);
 
   // One that stops twice before any message cannot start: its mail would only
   // go round for ever.

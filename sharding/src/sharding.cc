@@ -9,7 +9,10 @@
 #include "sharding/src/census.h"
 #include "sharding/src/driver.h"
 #include "sharding/src/entity_host.h"
+#include "sharding/src/intake.h"
+#include "sharding/src/metrics.h"
 #include "troupe/cluster/cluster.h"
+#include "troupe/persistence/journal.h"
 
 namespace troupe {
 namespace sharding {
@@ -74,6 +77,10 @@ class RunningSharding final : public Sharding, private ClusterListener {
     if (!added.ok()) return added;
 
     // Nothing fails from here on, so the cluster keeps no dead listener.
+    StartDesk(system_);
+    metrics_ = system_.metrics().Add([catalog = catalog_](MetricWriter& out) {
+      WriteMetrics(*catalog, out);
+    });
     cluster_.AddListener(this);
     cluster_.AddListener(&*driver_);
     system_.Mount(std::string(kEntityPathPrefix),
@@ -213,6 +220,9 @@ class RunningSharding final : public Sharding, private ClusterListener {
                       ": see stored_as");
       }
       stored = StoredName(type);
+      if (NeedsRegistry(type) && !Journal::Of(system_).ok()) {
+        return refuse(" needs a journal, for remembered entities or reminders");
+      }
     }
     return absl::OkStatus();
   }
@@ -244,6 +254,7 @@ class RunningSharding final : public Sharding, private ClusterListener {
   const std::shared_ptr<Inbox> inbox_ = std::make_shared<Inbox>();
   Ref<Census> census_;
   std::optional<Driver> driver_;
+  Metrics::Handle metrics_;
 
   // Held while Add() waits for the membership thread, which takes `mutex_`.
   Mutex adding_;

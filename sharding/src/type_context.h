@@ -1,6 +1,7 @@
 #ifndef TROUPE_SHARDING_SRC_TYPE_CONTEXT_H_
 #define TROUPE_SHARDING_SRC_TYPE_CONTEXT_H_
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <functional>
@@ -11,11 +12,17 @@
 #include "sharding/src/singleton.h"
 #include "troupe/core/path.h"
 #include "troupe/core/system.h"
+#include "troupe/sharding/reminder.h"
 #include "troupe/sharding/sharding.h"
 
 namespace troupe::sharding {
 
 inline constexpr std::string_view kEntityPathPrefix = "/entity/";
+
+inline bool IsShardedPath(std::string_view path) {
+  return path.starts_with(kEntityPathPrefix) ||
+         path.starts_with(kSingletonPathPrefix);
+}
 
 // The type's name in the journal.
 inline std::string StoredName(const EntityType& type) {
@@ -24,14 +31,24 @@ inline std::string StoredName(const EntityType& type) {
   return IsSingleton(type.name) ? SingletonTypeName(name) : name;
 }
 
-// Whether each shard has something of its own to keep in the journal.
-inline bool NeedsKeeper(const EntityType& type) {
-  return type.options.remember_entities;
+inline bool TakesReminders(const EntityType& type) {
+  return std::ranges::count(type.props.AcceptedTypes(), &kTypeOf<Reminder>) > 0;
+}
+
+// Whether each shard has a registry in the journal.
+inline bool NeedsRegistry(const EntityType& type) {
+  return type.options.remember_entities || TakesReminders(type);
 }
 
 // What is counted for metrics.
-enum class Event { kShardStarted, kShardReleased, kMoveCalledOff, kPassivated };
-inline constexpr size_t kEvents = 4;
+enum class Event {
+  kShardStarted,
+  kShardReleased,
+  kMoveCalledOff,
+  kPassivated,
+  kReminded
+};
+inline constexpr size_t kEvents = 5;
 
 // What the shards of one entity type share on a node. References to entities
 // keep it alive.

@@ -8,6 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "sharding/src/shard_protocol.h"
+#include "sharding/src/singleton.h"
 
 namespace troupe::sim {
 namespace {
@@ -37,7 +38,11 @@ class ShardingProcess final : public Process, private sharding::ShardHost {
         options_(options),
         gates_(options.shards),
         protocol_(kPieceBytes) {
-    protocol_.Declare({"counter", options, this});
+    if (model_.options.declare_within > 0s) {
+      DeclareLater();
+    } else {
+      Declare();
+    }
     model_.processes[number_] = this;
     if (model_.options.send_every > 0s) KeepSending();
   }
@@ -102,6 +107,10 @@ class ShardingProcess final : public Process, private sharding::ShardHost {
   const std::string& route(int shard) const { return gates_[shard].address; }
   bool leased() const { return environment_.Now() < lease_; }
   bool idle() const { return protocol_.Idle() && buffered_ == 0; }
+  bool oldest_host() const {
+    const Member* oldest = view_ ? view_->Oldest(options_.role) : nullptr;
+    return oldest != nullptr && oldest->id == self_;
+  }
   size_t load() const { return entities_.size(); }
   bool hosts() const { return !options_.proxy_only; }
 
@@ -204,6 +213,22 @@ class ShardingProcess final : public Process, private sharding::ShardHost {
     }
   }
 
+  void Declare() {
+    declared_ = true;
+    protocol_.Declare({model_.options.singleton
+                           ? sharding::SingletonTypeName("counter")
+                           : "counter",
+                       options_, this});
+  }
+
+  void DeclareLater() {
+    environment_.After(Upto(model_.options.declare_within), [this] {
+      Declare();
+      Flush();
+      if (!model_.calm) DeclareLater();
+    });
+  }
+
   void KeepSending() {
     if (model_.calm) return;
     SendOne();
@@ -212,7 +237,7 @@ class ShardingProcess final : public Process, private sharding::ShardHost {
   }
 
   void SendOne() {
-    if (model_.calm || leaving_ || view_ == nullptr) return;
+    if (model_.calm || leaving_ || view_ == nullptr || !declared_) return;
     ++model_.sent;
     Send({static_cast<int>(environment_.Random(gates_.size())), number_,
           ++last_sent_});
@@ -316,6 +341,7 @@ class ShardingProcess final : public Process, private sharding::ShardHost {
   std::map<int, Entity> entities_;
   size_t buffered_ = 0;
   uint64_t last_sent_ = 0;
+  bool declared_ = false;
   bool routed_ = false;
   bool ticking_ = false;
   sharding::ShardProtocol protocol_;
@@ -369,6 +395,9 @@ absl::Status ShardingModel::CheckSettled() {
   for (const auto& [number, process] : processes) {
     if (!process->idle()) {
       return absl::InternalError(process->address() + " is still busy");
+    }
+    if (options.singleton && process->load() > 0 && !process->oldest_host()) {
+      return absl::InternalError("the singleton is not on the oldest host");
     }
     if (!process->hosts()) continue;
     fewest = std::min(fewest, process->load());

@@ -21,6 +21,11 @@ class ShardingProcess;
 
 struct ShardingModelOptions {
   EntityOptions entities = {.shards = 8, .buffer_limit = 40, .max_moves = 3};
+  // Runs a singleton, with one shard, in place of an entity type.
+  bool singleton = false;
+  // If set, a process declares its type up to this long after it starts, and
+  // then again at such intervals, as it would on adding others.
+  Duration declare_within = Duration::zero();
   // Whether a lost message, or a lost count, fails the run.
   bool lossless = false;
   // Each process sends a message about this often, and more during moves. Zero
@@ -54,7 +59,8 @@ class ShardingModel : public Plugin {
   absl::Status Check() override;
   void Calm() override { calm = true; }
   // Every shard has one home, which every node routes to; the homes are
-  // balanced; the protocol is silent; and, if lossless, all is accounted for.
+  // balanced, or a singleton is on the oldest host; the protocol is silent;
+  // and, if lossless, all is accounted for.
   absl::Status CheckSettled() override;
 
   // Whether every shard has one home, which every node routes to.

@@ -16,11 +16,10 @@ using namespace std::chrono_literals;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
-absl::Status RunWithSharding(uint64_t seeds, ChaosOptions chaos) {
-  chaos.plugin = [lossless = !chaos.faults] {
-    return std::make_unique<ShardingModel>(
-        ShardingModelOptions{.lossless = lossless});
-  };
+absl::Status RunWithSharding(uint64_t seeds, ChaosOptions chaos,
+                             ShardingModelOptions model = {}) {
+  model.lossless = !chaos.faults;
+  chaos.plugin = [&] { return std::make_unique<ShardingModel>(model); };
   return RunSeeds(seeds, [&](uint64_t seed) { return RunChaos(seed, chaos); });
 }
 
@@ -36,6 +35,54 @@ TEST(ShardingChaos, WithoutTheLeaseWaitTwoOwnersAreCaught) {
   const absl::Status status =
       RunWithSharding(2000, {.lease_wait = false, .check_leases = false});
   EXPECT_THAT(std::string(status.message()), HasSubstr("two owners"));
+}
+
+TEST(ShardingChaos, TypesMayBeDeclaredAtAnyTime) {
+  const ShardingModelOptions late = {.declare_within = 3s};
+  EXPECT_EQ(RunWithSharding(200, {}, late), absl::OkStatus());
+  EXPECT_EQ(RunWithSharding(100, {.faults = false}, late), absl::OkStatus());
+}
+
+ShardingModelOptions Singleton() {
+  return {.entities = {.shards = 1, .buffer_limit = 40}, .singleton = true};
+}
+
+TEST(SingletonChaos, NeverTwoAndInTheEndOnTheOldest) {
+  EXPECT_EQ(RunWithSharding(400, {}, Singleton()), absl::OkStatus());
+}
+
+TEST(SingletonChaos, GracefulMovesKeepStateAndMessages) {
+  EXPECT_EQ(RunWithSharding(200, {.faults = false}, Singleton()),
+            absl::OkStatus());
+}
+
+TEST(SingletonChaos, WithoutTheLeaseWaitTwoAreCaught) {
+  const absl::Status status = RunWithSharding(
+      2000, {.lease_wait = false, .check_leases = false}, Singleton());
+  EXPECT_THAT(std::string(status.message()), HasSubstr("two owners"));
+}
+
+TEST(SingletonStory, IsOnTheOldestWithTheRoleWithinFiveSecondsOfACrash) {
+  for (uint64_t seed = 1; seed <= 20; ++seed) {
+    ShardingModelOptions options = Singleton();
+    options.entities.role = "backend";
+    ShardingModel model(options);
+    World world(seed, {.plugin = &model});
+    for (const int i : {1, 2, 4}) world.node(i).options.roles = {"backend"};
+    ASSERT_TRUE(world.Form(5));
+    for (int crashes = 0; crashes < 2; ++crashes) {
+      world.RunFor(2s);
+      const Member home = *world.view().Oldest("backend");
+      ASSERT_EQ(model.Loads()[home.address], 1);
+      for (int i = 0; i < 5; ++i) {
+        if (world.node(i).running() && world.node(i).id() == home.id) {
+          world.node(i).Crash();
+        }
+      }
+      ASSERT_TRUE(world.RunUntil([&] { return model.CheckRouted().ok(); }, 5s))
+          << model.CheckRouted();
+    }
+  }
 }
 
 // A scripted story, by default of 60 shards under a load that loses nothing.
