@@ -57,6 +57,12 @@ std::string Registrar::TableName(int shard) const {
 
 void Registrar::PreStart() { Open(TableName(residents_.number())); }
 
+// Opening claims the table, which must not come after the next owner's claim.
+Task<> Registrar::On(Reopen) {
+  const Residents::Errand errand = residents_.TryErrand(/*urgent=*/true);
+  if (errand != nullptr) co_await TableActor::On(Reopen{});
+}
+
 void Registrar::OnOpened(Rows rows) {
   const TypeContext& context = residents_.shard().context();
   const auto directory = context.directory.lock();
@@ -141,7 +147,7 @@ void Registrar::FireDue() {
   const int64_t now = NowMicros();
   while (health().ok() && firing_ < kMostFiring && !schedule_.empty() &&
          schedule_.begin()->first < now) {
-    Residents::Errand errand = residents_.TryErrand();
+    Residents::Errand errand = residents_.TryErrand(/*urgent=*/false);
     if (errand == nullptr) return;  // A Tick comes if the move is called off.
     RunTask(Fire(schedule_.extract(schedule_.begin()).value().second,
                  std::move(errand)));

@@ -33,7 +33,7 @@ class Registrar final : public TableActor {
   static std::string ReminderKey(std::string_view id, std::string_view name);
   static int64_t NowMicros();
 
-  using TableActor::On;
+  Task<> On(Reopen) override;
   Task<absl::Status> On(Change change);
   Task<absl::Status> On(const v1::StrayRow& row);
   void On(Tick) { FireDue(); }

@@ -57,7 +57,7 @@ class Residents final : public Host, public PersistentHome {
     return draining_ && slots_.empty() && errand_.use_count() == 1;
   }
   // Ends the stay, once it has drained.
-  SavedStates Release();
+  SavedStates HandOver();
   // Stops every entity now. Their mail becomes dead letters.
   void Discard();
 
@@ -76,8 +76,9 @@ class Residents final : public Host, public PersistentHome {
 
   // Callers of the rest do not hold the lock.
 
-  // Null while the shard drains.
-  Errand TryErrand();
+  // Null once the stay is over and, unless it is urgent, while the shard
+  // drains.
+  Errand TryErrand(bool urgent);
   // For an entity: sets or erases a row of the registry.
   Future<Done> AskRegistrar(std::string key, std::optional<std::string> value);
   // Reaches the entity past the gate. While the shard drains, asks fail as not
@@ -143,6 +144,7 @@ class Residents final : public Host, public PersistentHome {
   uint32_t last_request_ = 0;
   bool draining_ = false;
   bool discarded_ = false;
+  bool ended_ = false;  // Discarded or released.
 };
 
 // The id of an entity, from its actor's name.

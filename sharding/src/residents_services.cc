@@ -77,11 +77,12 @@ void Residents::Begin() {
 }
 
 void Residents::End() {
+  ended_ = true;
   registrar_.Stop();
   for (const auto& [id, timer] : std::exchange(absent_, {})) timer.Cancel();
 }
 
-SavedStates Residents::Release() {
+SavedStates Residents::HandOver() {
   End();
   if (intake_) saved_[kReservedId] = intake_->Save();
   return std::move(saved_);
@@ -138,9 +139,9 @@ void Residents::Register(std::string_view id, bool remember) {
   registrar_.Deliver(std::move(change));
 }
 
-Residents::Errand Residents::TryErrand() {
+Residents::Errand Residents::TryErrand(bool urgent) {
   const Shard::Guard guard(*shard_);
-  return staying() ? errand_ : nullptr;
+  return !ended_ && (urgent || !draining_) ? errand_ : nullptr;
 }
 
 Future<Done> Residents::AskRegistrar(std::string key,

@@ -220,7 +220,7 @@ std::optional<SavedStates> Shard::GiveUp() {
   if (!residents_->drained()) return std::nullopt;
   --context_->hosted;
   context_->Count(Event::kShardReleased);
-  return std::exchange(residents_, {})->Release();
+  return std::exchange(residents_, {})->HandOver();
 }
 
 void Shard::Discard() {

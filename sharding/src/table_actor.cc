@@ -16,6 +16,7 @@ constexpr Duration kPauseAfterOpen = std::chrono::seconds(1);
 
 void TableActor::Open(std::string name) {
   name_ = std::move(name);
+  health_ = absl::UnavailableError("the journal's table is not open");
   RunTask(On(Reopen{}));
 }
 
@@ -41,6 +42,7 @@ Task<> TableActor::On(Reopen) {
   ++openings_;
   table_ = opened->table;
   health_ = absl::OkStatus();
+  failing_ = false;
   has_format_ = !opened->rows.empty();
   OnOpened(std::move(opened->rows));
 }
@@ -61,7 +63,9 @@ void TableActor::StoreUnawaited(JournalTable::Changes changes) {
 }
 
 void TableActor::Fail(absl::Status error, Duration pause) {
-  const bool news = health_.ok();
+  // The journal reports an outage once, for all of its users.
+  const bool news =
+      !absl::IsUnavailable(error) && !std::exchange(failing_, true);
   table_.reset();
   health_ = absl::Status(error.code(), "the journal's table " + name_ +
                                            " is out of use for now: " +

@@ -19,7 +19,7 @@ class TableActor : public Entity {
 
   // A subclass lists it in its Accepts.
   struct Reopen {};
-  Task<> On(Reopen);
+  virtual Task<> On(Reopen);
 
  protected:
   TableActor() { SetReentrant(true); }
@@ -47,6 +47,7 @@ class TableActor : public Entity {
   std::optional<JournalTable> table_;
   absl::Status health_;
   uint64_t openings_ = 0;
+  bool failing_ = false;
   bool has_format_ = false;
 };
 

@@ -83,6 +83,12 @@ TEST_F(ShardingTest, ListsShardsAndEntitiesOfAllNodes) {
       node(1).sharding->ListEntities("tally", 2).Wait().value();
   EXPECT_THAT(entities, ElementsAre(testing::FieldsAre("cc", 0, even),
                                     testing::FieldsAre("a", 1, odd)));
+  EXPECT_THAT(node(1).sharding->ListEntities("tally", 2, "b").Wait().value(),
+              ElementsAre(testing::FieldsAre("b", 1, odd)));
+  EXPECT_THAT(node(1).sharding->Locate("tally", "b").Wait().value(),
+              testing::FieldsAre(1, odd, true));
+  EXPECT_THAT(node(1).sharding->Locate("tally", "dd").Wait().value(),
+              testing::FieldsAre(0, even, false));
 }
 
 TEST_F(ShardingTest, MessagesWaitForAHostWithTheRoleUpToTheLimit) {
@@ -102,6 +108,23 @@ TEST_F(ShardingTest, MessagesWaitForAHostWithTheRoleUpToTheLimit) {
   EXPECT_EQ(node(0).Read("a").out_of_order(), 0);
   AwaitBalance(1);
   EXPECT_THAT(Loads(), ElementsAre(Pair(node(1).address, 12)));
+}
+
+TEST_F(ShardingTest, AnAskThatNeverLeftTheBufferEndsAsNotDelivered) {
+  entity_options_.role = "backend";
+  ASSERT_TRUE(Launch(0).cluster->AwaitReady(kPatience).ok());
+  node(0).Get("a").Tell(Numbered(0, 1));
+  // If the machine stalls, the ask's own timeout may come first.
+  ASSERT_TRUE(Eventually([&] {
+    const absl::Status status =
+        node(0).Get("a").Ask(Bump(), 300ms).Wait().status();
+    return OutcomeOf(status) == Outcome::kNotDelivered &&
+           Text(status).find("no home") != std::string::npos;
+  }));
+  EXPECT_EQ(node(0).sharding->Stats()[0].buffered, 1);
+  cluster_options_.roles = {"backend"};
+  Launch(1);
+  EXPECT_EQ(node(0).Read("a").count(), 1);
 }
 
 TEST_F(ShardingTest, ALeavingNodeRefusesWhatHasNoHome) {

@@ -53,13 +53,7 @@ Tallier::Tallier(Observer* observer, std::string node)
 void Tallier::On(const Bump& bump) {
   if (stashing_) return Stash(bump);
   ++observer_.bumps;
-  state().set_count(state().count() + 1);
-  if (bump.number() == 0) return;
-  auto& last = *state().mutable_last_numbers();
-  last.Resize(std::max<int>(last.size(), bump.sender() + 1), 0);
-  if (std::exchange(last[bump.sender()], bump.number()) + 1 != bump.number()) {
-    state().set_out_of_order(state().out_of_order() + 1);
-  }
+  Count(bump, state());
 }
 
 Tally Tallier::On(const Read&) {
@@ -100,6 +94,16 @@ Bump Numbered(uint32_t sender, uint64_t number) {
   return bump;
 }
 
+void Count(const Bump& bump, Tally& tally) {
+  tally.set_count(tally.count() + 1);
+  if (bump.number() == 0) return;
+  auto& last = *tally.mutable_last_numbers();
+  last.Resize(std::max<int>(last.size(), bump.sender() + 1), 0);
+  if (std::exchange(last[bump.sender()], bump.number()) + 1 != bump.number()) {
+    tally.set_out_of_order(tally.out_of_order() + 1);
+  }
+}
+
 Tally TestNode::Read(std::string_view id) const {
   absl::StatusOr<Tally> tally = Get(id).Ask(sharding::Read(), kPatience).Wait();
   EXPECT_TRUE(tally.ok()) << tally.status();
@@ -114,6 +118,11 @@ TestNode& ShardingTest::Launch(int index) {
     options.seeds.push_back(other->address);
   }
   node->system = std::make_unique<ActorSystem>();
+  if (store_) {
+    node->journal = Journal::Open(*node->system, store_,
+                                  {.patience = std::chrono::milliseconds(200)})
+                        .value();
+  }
   node->remote =
       Remote::Start(*node->system, network_.MakeTransport(node->address),
                     remote_options_)
@@ -122,8 +131,9 @@ TestNode& ShardingTest::Launch(int index) {
       Cluster::Create(*node->system, *node->remote, std::move(options)).value();
   node->sharding =
       Sharding::Create(*node->system, *node->remote, *node->cluster,
-                       {{"tally", Props::Of<Tallier>(&observer_, node->address),
-                         entity_options_}})
+                       {{"tally", props_(node->address), entity_options_}},
+                       singletons_ ? singletons_(node->address)
+                                   : std::vector<SingletonType>())
           .value();
   node->cluster->Start();
   return *(nodes_[index] = std::move(node));

@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -15,6 +16,7 @@
 #include "tally.pb.h"
 #include "troupe/cluster/cluster.h"
 #include "troupe/core/mutex.h"
+#include "troupe/persistence/journal.h"
 #include "troupe/remote/memory_transport.h"
 #include "troupe/remote/remote.h"
 #include "troupe/sharding/entity.h"
@@ -71,6 +73,8 @@ class Tallier : public CarriedEntity<Tally> {
 };
 
 Bump Numbered(uint32_t sender, uint64_t number);
+// Adds it to the count, and notes if it is out of order.
+void Count(const Bump& bump, Tally& tally);
 
 // Members are destroyed from the last, after the cluster has stopped.
 struct TestNode {
@@ -85,6 +89,7 @@ struct TestNode {
   Tally Read(std::string_view id) const;
 
   std::string address;
+  std::optional<Journal> journal;
   std::unique_ptr<ActorSystem> system;
   std::unique_ptr<Remote> remote;
   std::unique_ptr<Cluster> cluster;
@@ -100,6 +105,7 @@ class ShardingTest : public testing::Test {
   // Launches nodes 0 to count - 1, and waits until they share the shards.
   void Form(int count);
   void Leave(int index);
+  void Crash(int index) { nodes_.erase(index); }
   TestNode& node(int index) { return *nodes_.at(index); }
 
   // How many shards each address holds.
@@ -110,6 +116,13 @@ class ShardingTest : public testing::Test {
   std::string IdOn(int index);
 
   EntityOptions entity_options_ = {.shards = 12};
+  // These two are given the node's address.
+  std::function<Props(const std::string&)> props_ =
+      [this](const std::string& address) {
+        return Props::Of<Tallier>(&observer_, address);
+      };
+  std::function<std::vector<SingletonType>(const std::string&)> singletons_;
+  StoreConnector store_;  // With none, the nodes have no journal.
   ClusterOptions cluster_options_;
   RemoteOptions remote_options_;
   Observer observer_;

@@ -3,6 +3,7 @@
 #include <random>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "gmock/gmock.h"
@@ -89,6 +90,10 @@ TEST_F(HandOffTest, ARollingRestartLosesAndReordersNothing) {
     }
     via.Read(std::to_string(number / 5 % kEntities));
   });
+  // The last tells may still be under way.
+  EXPECT_TRUE(Eventually([&] {
+    return std::cmp_equal(observer_.bumps.load(), number * kEntities);
+  }));
   EXPECT_EQ(Total(), number * kEntities);
 }
 

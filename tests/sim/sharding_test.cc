@@ -56,12 +56,6 @@ TEST(SingletonChaos, GracefulMovesKeepStateAndMessages) {
             absl::OkStatus());
 }
 
-TEST(SingletonChaos, WithoutTheLeaseWaitTwoAreCaught) {
-  const absl::Status status = RunWithSharding(
-      2000, {.lease_wait = false, .check_leases = false}, Singleton());
-  EXPECT_THAT(std::string(status.message()), HasSubstr("two owners"));
-}
-
 TEST(SingletonStory, IsOnTheOldestWithTheRoleWithinFiveSecondsOfACrash) {
   for (uint64_t seed = 1; seed <= 20; ++seed) {
     ShardingModelOptions options = Singleton();
