@@ -1,0 +1,340 @@
+// Fan-in, fan-out and hubs, and the sources and sinks that reach outside.
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "tests/cluster/temp_dir.h"
+#include "tests/streams/support.h"
+
+namespace troupe::streams::test {
+namespace {
+
+using ::testing::Pair;
+using FanIn = StreamTest;
+using FanOut = StreamTest;
+using Hubs = StreamTest;
+using Queues = StreamTest;
+using Actors = StreamTest;
+
+TEST_F(FanIn, MergeIsFairAndEndsWhenAllHave) {
+  const auto endless = [](int n) {
+    return Generate([n] { return std::optional(n); });
+  };
+  const Ints mixed =
+      All(Merge<int>({endless(0), endless(1), Never<int>()}).Take(10'000));
+  EXPECT_NEAR(std::count(mixed.begin(), mixed.end(), 1), 5000, 1000);
+  EXPECT_THAT(All(Tick(1s, 2s, 1).Take(2).Merge(Tick(2s, 2s, 2).Take(3))),
+              ElementsAre(1, 2, 1, 2, 2));
+  EXPECT_EQ(ErrorOf(Never<int>().Merge(Failed<int>(Boom()))), Boom());
+}
+
+TEST_F(FanIn, ZipEndsWithEither) {
+  EXPECT_THAT(All(Counted(&made).Zip(From({'a', 'b'}))),
+              ElementsAre(Pair(0, 'a'), Pair(1, 'b')));
+  EXPECT_THAT(All(Never<int>().Zip(Empty<char>())), IsEmpty());
+}
+
+TEST_F(FanIn, ConcatStartsEachInTurn) {
+  EXPECT_THAT(All(Range(5, 7).Concat(Counted(&made)).Take(2)),
+              ElementsAre(5, 6));
+  EXPECT_EQ(made, 0);
+}
+
+TEST_F(FanIn, FlatMapMergeBoundsItsBreadth) {
+  const auto late = [](int n) { return Tick(n * 1s, 1s, n).Take(1); };
+  EXPECT_THAT(All(From({4, 1, 2, 3}).FlatMapMerge(2, late)),
+              ElementsAre(1, 2, 4, 3));
+  EXPECT_EQ(Elapsed() / 1s, 6);
+}
+
+TEST_F(FanOut, GroupByHasALimit) {
+  const auto sums = [](size_t limit) {
+    return Range(0, 10).GroupBy(
+        limit, [](int n) { return n % 3; },
+        [](int key, const Source<int>& group) {
+          return group.Take(3).Fold(key * 100, std::plus<>());
+        });
+  };
+  EXPECT_THAT(All(sums(3)), UnorderedElementsAre(9, 112, 215));
+  EXPECT_THAT(ErrorOf(sums(2)),
+              IsError(StatusCode::kResourceExhausted, "more than 2 groups"));
+}
+
+// Counts how often it is pulled.
+class PullCounter : public Stage<int> {
+ public:
+  PullCounter(const Context& context, const Source<int>& source, int* pulls)
+      : pulls_(pulls), in_(context, source) {}
+  void Pull(Outlet<int>& out) override {
+    ++*pulls_;
+    in_.PassElements(out);
+    in_.PassEnding(out);
+  }
+
+ private:
+  int* const pulls_;
+  Inlet<int> in_;
+};
+
+TEST_F(FanOut, IdleGroupsCostNothing) {
+  constexpr int kGroups = 2000;
+  int pulls = 0;
+  const Source<int> grouped =
+      Range(0, kGroups)
+          .GroupBy(kGroups, std::negate<int>(),
+                   [&](int, const Source<int>& group) {
+                     return group.Add<PullCounter>(&pulls);
+                   });
+  Await(grouped.Run(system, Ignore(), {.max_batch = 1}).Result());
+  EXPECT_LT(pulls, 10 * kGroups);
+}
+
+TEST_F(FanOut, TheSlowestBranchOfABroadcastSetsThePace) {
+  const auto run = Counted(&made).Take(100).Run(
+      system, BroadcastTo(Fold(0, std::plus<>()), First(), tap.sink()));
+  Allow(1);
+  EXPECT_LE(made, 17);
+  Allow(99);
+  const auto [sum, first, done] = Await(run.Result());
+  EXPECT_EQ(sum, 4950);
+  EXPECT_EQ(first, 0);
+  EXPECT_EQ(tap.taken().size(), 100);
+}
+
+TEST_F(FanOut, ABroadcastCancelsOnceAllBranchesHave) {
+  absl::Status upstream;
+  const Source<int> source =
+      Counted(&made)
+          .OnEnd([&](const absl::Status& status) { upstream = status; })
+          .Broadcast(3, [](const std::vector<Source<int>>& branches) {
+            return Merge<int>(
+                {branches[0].Take(1), branches[1].Take(50), Never<int>()});
+          });
+  Stall(source);
+  Allow(40);
+  EXPECT_TRUE(upstream.ok());
+  EXPECT_EQ(Allow(40).size(), 51);
+  EXPECT_EQ(upstream.code(), StatusCode::kCancelled);
+}
+
+TEST_F(FanOut, BalanceServesThoseThatAreReady) {
+  const Tap<int> other;
+  const auto run =
+      Range(0, 7).Run(system, BalanceTo<int, Done>({tap.sink(), other.sink()}));
+  EXPECT_THAT(Allow(2), ElementsAre(0, 1));
+  other.Allow(5);
+  Await(run.Result());
+  EXPECT_THAT(other.taken(), ElementsAre(2, 3, 4, 5, 6));
+}
+
+TEST_F(FanOut, BalanceSharesAmongEquals) {
+  const std::vector<Sink<int, Ints>> sinks(3, Collect());
+  size_t total = 0;
+  for (const Ints& share : Await(Range(0, 9000)
+                                     .Buffer(1, Overflow::kDropNew)
+                                     .Run(system, BalanceTo(sinks))
+                                     .Result())) {
+    EXPECT_NEAR(share.size(), 3000, 300);
+    total += share.size();
+  }
+  EXPECT_EQ(total, 9000);
+}
+
+TEST_F(FanOut, Partition) {
+  const std::vector<Sink<int, Ints>> sinks = {
+      Collect(), Flow<int>().Take(1).To(Collect())};
+  const auto by_parity = PartitionTo(sinks, [](int n) { return n % 2; });
+  EXPECT_THAT(Await(Range(0, 6).Run(system, by_parity).Result()),
+              ElementsAre(Ints{0, 2, 4}, Ints{1}));
+  EXPECT_THAT(Single(-1).Run(system, by_parity).Wait().status(),
+              IsError(StatusCode::kOutOfRange, "no partition -1 among 2"));
+}
+
+TEST_F(Hubs, ProducersComeAndGo) {
+  const MergeHub<int> hub;
+  const auto all = hub.source().Run(system, Collect());
+  Await(Range(0, 2).Run(system, hub.sink()).Result());
+  EXPECT_EQ(Range(2, 9).Via(ThrowAt(3)).Run(system, hub.sink()).Wait().status(),
+            Boom());
+  Tick(1s, 1s, 7).Take(2).Run(system, hub.sink());
+  system.RunUntilIdle();
+  hub.Close();
+  EXPECT_THAT(Single(9).Run(system, hub.sink()).Wait().status(),
+              IsError(StatusCode::kFailedPrecondition, "no more"));
+  EXPECT_THAT(Await(all.Result()), ElementsAre(0, 1, 2, 7, 7));
+}
+
+TEST_F(Hubs, ProducersWaitForTheConsumerAndEndWithIt) {
+  const MergeHub<int> hub(3);
+  const Running<Done> producer = Counted(&made).Run(system, hub.sink());
+  system.RunUntilIdle();
+  EXPECT_EQ(made, 3);
+  EXPECT_EQ(All(hub.source().Take(10)).size(), 10);
+  Await(producer.Result());
+}
+
+TEST_F(Hubs, ABroadcastHubWaitsWhileItHasNoConsumer) {
+  const BroadcastHub<int> hub(2);
+  const Running<Done> producer = Counted(&made).Run(system, hub.sink());
+  const auto first = hub.source().Take(3).Run(system, Collect());
+  system.RunUntilIdle();
+  EXPECT_EQ(made, 0);
+  EXPECT_THAT(All(hub.source().Take(2)), ElementsAre(0, 1));
+  EXPECT_THAT(Await(first.Result()), ElementsAre(0, 1, 2));
+  system.RunUntilIdle();
+  const int next = made;
+  EXPECT_THAT(All(hub.source().Take(1)), ElementsAre(next));
+  EXPECT_THAT(Single(1).Run(system, hub.sink()).Wait().status(),
+              IsError(StatusCode::kFailedPrecondition, "only once"));
+  producer.Cancel();
+  EXPECT_EQ(ErrorOf(hub.source()).code(), StatusCode::kCancelled);
+}
+
+TEST_F(Hubs, ABalanceHubGivesEachElementOnce) {
+  const BalanceHub<int> hub;
+  Range(0, 9).Via(ThrowAt(5)).Run(system, hub.sink());
+  EXPECT_THAT(All(hub.source().Take(2)), ElementsAre(0, 1));
+  EXPECT_THAT(All(hub.source().Take(3)), ElementsAre(2, 3, 4));
+  EXPECT_EQ(ErrorOf(hub.source()), Boom());
+  EXPECT_EQ(ErrorOf(hub.source()), Boom());
+}
+
+TEST_F(Queues, FollowTheirStrategy) {
+  const std::pair<Overflow, Ints> cases[] = {{Overflow::kDropHead, {3, 4, 5}},
+                                             {Overflow::kDropTail, {1, 2, 5}},
+                                             {Overflow::kDropBuffer, {4, 5}},
+                                             {Overflow::kDropNew, {1, 2, 3}}};
+  for (const auto& [overflow, kept] : cases) {
+    const Queue<int> queue(3, overflow);
+    for (int n = 1; n <= 5; ++n)
+      EXPECT_EQ(Await(queue.Offer(n)),
+                n <= 3 || overflow != Overflow::kDropNew);
+    queue.Complete();
+    EXPECT_EQ(All(queue.source()), kept);
+    EXPECT_EQ(queue.dropped(), 5 - kept.size());
+  }
+  const Queue<int> strict(1, Overflow::kFail);
+  const Running<Done> run = Stall(strict.source());
+  EXPECT_TRUE(strict.TryOffer(1).value());
+  EXPECT_EQ(strict.TryOffer(2).status().code(), StatusCode::kResourceExhausted);
+  EXPECT_EQ(run.Wait().status().code(), StatusCode::kResourceExhausted);
+}
+
+TEST_F(Queues, AnOfferWaitsForRoom) {
+  const Queue<int> queue(1);
+  const Running<Done> run = Stall(queue.source());
+  EXPECT_TRUE(Await(queue.Offer(1)));
+  EXPECT_FALSE(queue.TryOffer(9).value());
+  Future<bool> second = queue.Offer(2);
+  Future<bool> third = queue.Offer(3);
+  EXPECT_FALSE(second.Ready());
+  EXPECT_THAT(Allow(1), ElementsAre(1));
+  EXPECT_TRUE(Await(std::move(second)));
+  EXPECT_FALSE(third.Ready());
+  run.Cancel();
+  EXPECT_THAT(AwaitError(std::move(third)),
+              IsError(StatusCode::kCancelled, "has ended"));
+  Await(queue.WhenDone());
+}
+
+TEST_F(Queues, OneThatIsDroppedDoesNotLookComplete) {
+  const Source<int> source = Queue<int>(1).source();
+  EXPECT_THAT(ErrorOf(source), IsError(StatusCode::kCancelled, "destroyed"));
+}
+
+TEST_F(Actors, ASourceAcknowledgesWhatItHasRoomFor) {
+  const ActorSource<int> input(system, 1, Overflow::kBackpressure);
+  const Running<Done> run = Stall(input.source());
+  Await(input.ref().Ask(1));
+  Future<Done> second = input.ref().Ask(2);
+  input.ref().Tell(3);
+  input.ref().Tell(Done{});
+  system.RunUntilIdle();
+  EXPECT_FALSE(second.Ready());
+  EXPECT_THAT(Allow(9), ElementsAre(1, 2, 3));
+  Await(std::move(second));
+  Await(run.Result());
+  Await(input.ref().WhenStopped());
+}
+
+TEST_F(Actors, ASourceFailsWhenToldOrStopped) {
+  const ActorSource<int> told(system, 1, Overflow::kDropHead);
+  told.ref().Tell(Failure{Boom()});
+  EXPECT_EQ(ErrorOf(told.source()), Boom());
+  const ActorSource<int> stopped(system, 1, Overflow::kDropHead);
+  stopped.ref().Stop();
+  EXPECT_THAT(ErrorOf(stopped.source()),
+              IsError(StatusCode::kCancelled, "stopped"));
+}
+
+TEST_F(Actors, ASinkWaitsForEachAcknowledgement) {
+  testkit::Probe probe(system);
+  const auto sink = ToActor(
+      probe.ref(), [](const absl::Status& status) { return Failure{status}; });
+  const Running<Done> run = Counted(&made).Take(2).Run(system, sink);
+  EXPECT_EQ(probe.Expect<int>(), 0);
+  probe.ExpectNothing(1s);
+  EXPECT_EQ(made, 1);
+  probe.Reply("any reply");
+  EXPECT_EQ(probe.Expect<int>(), 1);
+  probe.Reply(Done{});
+  EXPECT_TRUE(probe.Expect<Failure>().status.ok());
+  Await(run.Result());
+
+  EXPECT_EQ(Single(5).Run(system, sink).Wait().status().code(),
+            StatusCode::kDeadlineExceeded);
+  EXPECT_EQ(probe.Expect<int>(), 5);
+  EXPECT_EQ(probe.Expect<Failure>().status.code(),
+            StatusCode::kDeadlineExceeded);
+}
+
+class Files : public StreamTest {
+ protected:
+  using Lines = std::vector<std::string>;
+
+  const TempDir folder;
+  const std::string path = folder / "lines";
+};
+
+TEST_F(Files, LinesEndInEitherWayOrNotAtAll) {
+  std::ofstream(path) << "one\r\n\ntw\ro\nfour";
+  EXPECT_THAT(All(FileLines(path, 4)), ElementsAre("one", "", "tw\ro", "four"));
+  EXPECT_THAT(ErrorOf(FileLines(path, 3)),
+              IsError(StatusCode::kResourceExhausted, "line 3 of " + path));
+}
+
+TEST_F(Files, WhatIsWrittenIsReadBack) {
+  Lines lines;
+  for (int n = 0; n < 3000; ++n) lines.emplace_back(n % 7 * 100, 'a' + n % 26);
+  lines.emplace_back(300'000, 'x');
+  const uint64_t bytes =
+      Await(From(lines).Run(system, ToFile(path, {.sync = true})).Result());
+  EXPECT_EQ(bytes, std::filesystem::file_size(path));
+  EXPECT_EQ(All(FileLines(path)), lines);
+  EXPECT_THAT(ErrorOf(FileLines(path, 1000)),
+              IsError(StatusCode::kResourceExhausted, "line 3001"));
+}
+
+TEST_F(Files, WhatCameBeforeAFailureIsWritten) {
+  const Source<std::string> failing =
+      Single<std::string>("a").Concat(Failed<std::string>(Boom()));
+  std::ofstream(path) << "old\n";
+  EXPECT_EQ(failing.Run(system, ToFile(path)).Wait().status(), Boom());
+  EXPECT_EQ(failing.Run(system, ToFile(path, {.append = true})).Wait().status(),
+            Boom());
+  EXPECT_THAT(All(FileLines(path)), ElementsAre("a", "a"));
+}
+
+TEST_F(Files, ErrorsNameThePath) {
+  EXPECT_THAT(ErrorOf(FileLines(path)),
+              IsError(StatusCode::kNotFound, "cannot open " + path));
+  EXPECT_THAT(
+      Never<std::string>().Run(system, ToFile(path + "/x")).Wait().status(),
+      IsError(StatusCode::kNotFound, "cannot open " + path));
+}
+
+}  // namespace
+}  // namespace troupe::streams::test
