@@ -14,6 +14,26 @@ namespace {
 
 namespace pb = google::protobuf;
 
+constexpr int kMaxJsonDepth = 64;
+
+// Protobuf's own limit counts objects but not lists.
+bool IsTooDeep(absl::string_view json) {
+  int depth = 0;
+  char quote = 0;  // Protobuf also takes single quotes.
+  for (size_t i = 0; i < json.size() && depth <= kMaxJsonDepth; ++i) {
+    const char c = json[i];
+    if (quote != 0) {
+      if (c == '\\') ++i;
+      if (c == quote) quote = 0;
+    } else if (c == '"' || c == '\'') {
+      quote = c;
+    } else {
+      depth += (c == '{' || c == '[') - (c == '}' || c == ']');
+    }
+  }
+  return depth > kMaxJsonDepth;
+}
+
 absl::Status Parse(absl::string_view json, pb::Message& message) {
   const auto status =
       pb::util::JsonStringToMessage({json.data(), json.size()}, &message);
@@ -52,6 +72,10 @@ absl::Status FromJson(absl::string_view json, pb::Message& message) {
   absl::ConsumePrefix(&json, "\xEF\xBB\xBF");
   if (absl::StripAsciiWhitespace(json).empty()) return absl::OkStatus();
   if (!IsUtf8(json)) return Invalid("the JSON is not UTF-8 text");
+  if (IsTooDeep(json)) {
+    return Invalid("the JSON is nested deeper than the limit of ",
+                   kMaxJsonDepth);
+  }
   absl::Status status = Parse(json, message);
   if (status.ok()) return status;
 

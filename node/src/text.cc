@@ -60,6 +60,20 @@ constexpr std::pair<absl::string_view, int64_t> kSizeUnits[] = {
     {"kB", 1'000},
     {"B", 1}};
 
+// A URL that is typed in the wrong place must not bring its password to a log.
+std::string WithoutPasswords(absl::string_view typed) {
+  std::string text(typed);
+  const size_t scheme_end = text.find("://");
+  if (scheme_end == text.npos || absl::StartsWith(text, "troupe://"))
+    return text;
+  const size_t user = scheme_end + 3;
+  if (const size_t at = text.rfind('@'); at != text.npos && at > user)
+    text.replace(user, at - user, "***");
+  if (const size_t query = text.find('?', user); query != text.npos)
+    text.replace(query + 1, text.npos, "***");
+  return text;
+}
+
 // Abseil's units stop at hours, so days are read as hours and scaled.
 bool ParseWithDays(const std::string& text, absl::Duration& value) {
   const size_t unit = text.find('d');
@@ -116,7 +130,8 @@ std::string Printable(absl::string_view text) {
   return result;
 }
 
-std::string Quote(absl::string_view text) {
+std::string Quote(absl::string_view typed) {
+  const std::string text = WithoutPasswords(typed);
   constexpr size_t kLongest = 120;
   return absl::StrCat("'", Printable(text.substr(0, kLongest)),
                       text.size() > kLongest ? "...'" : "'");
@@ -234,6 +249,7 @@ std::string FormatSize(int64_t bytes) {
 }
 
 absl::StatusOr<HostPort> ParseAddress(absl::string_view text) {
+  if (absl::StrContains(text, "://")) return Invalid(Quote(text), " is a URL: write HOST:PORT");
   absl::StatusOr<HostPort> address = HostPort::Parse(std::string(text));
   if (!address.ok()) return address;
   if (address->port == 0)

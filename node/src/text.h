@@ -28,7 +28,8 @@ bool IsUtf8(absl::string_view text);
 // that any text is one harmless line.
 std::string Printable(absl::string_view text);
 
-// Printable, cut short if long, in single quotes.
+// Printable, cut short if long, in single quotes. A URL's credentials and query
+// are hidden.
 std::string Quote(absl::string_view text);
 
 // The candidate that `name` is most likely a misspelling of.

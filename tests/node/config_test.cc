@@ -276,6 +276,19 @@ TEST_F(ConfigTest, EachMistakeGetsItsLineKeyAndCause) {
               HasSubstr("cannot be read: Is a directory"));
 }
 
+TEST_F(ConfigTest, AUrlInTheWrongPlaceKeepsItsPassword) {
+  for (const char* url :
+       {"redis://:s3@cret@db:6379", "postgresql://db/a?password=s3cret"}) {
+    for (const char* key :
+         {"cluster: ", "node:\n  listen: ", "node:\n  zone: "}) {
+      const std::string error = Read(absl::StrCat("name: x\n", key, url));
+      EXPECT_THAT(error, testing::StartsWith("f.yaml:"));
+      EXPECT_THAT(error, testing::Not(HasSubstr("cret")));
+    }
+    EXPECT_THAT(Read("name: x", {url}), testing::Not(HasSubstr("cret")));
+  }
+}
+
 TEST_F(ConfigTest, RefusesWhatIsPastTheLimits) {
   EXPECT_THAT(Read(std::string((1 << 20) + 1, '#')),
               HasSubstr("larger than 1MiB"));
@@ -441,14 +454,14 @@ TEST_F(ConfigTest, AReloadMayChangeOnlyWhatIsLive) {
        "node.roles: cannot change from [backend, api] to [api] without a "
        "restart"},
       {"actors.tuned.settings.weights.x=4",
-       "actors.tuned.settings: cannot change from {"},
+       "actors.tuned.settings: cannot change without"},
       {"actors.fib.router={pool: 2}",
-       "actors.fib.router: cannot change from unset to {"},
+       "actors.fib.router: cannot change without"},
       {"dispatchers.new={}", "dispatchers.new: cannot be added without"},
       {"deployment./user/fib/*={}",
        "deployment./user/fib/*: cannot be added without"},
       {"gateway.token=fedcba9876543210",
-       "gateway.token: cannot change to another value without"}};
+       "gateway.token: cannot change without"}};
   for (const auto& [assignment, outcome] : cases) {
     const std::string result = changes(assignment);
     EXPECT_THAT(result, testing::StartsWith(outcome));

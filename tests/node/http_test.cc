@@ -1,22 +1,20 @@
 // The HTTP server and the routes, over a gateway that only records.
 #include "node/src/gateway/http.h"
 
-#include <netinet/in.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 #include <future>
 #include <list>
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "node/src/gateway/routes.h"
+#include "tests/system/harness/raw_client.h"
 #include "tests/system/harness/support.h"
 
 namespace troupe::node {
 namespace {
 
 using test::kPatience;
+using test::RawClient;
 using testing::HasSubstr;
 using testing::StartsWith;
 
@@ -62,43 +60,6 @@ class Mirror : public Gateway {
   }
 
   std::promise<Done<v1::Payload>> late;
-};
-
-// A connection that sends any bytes.
-class RawClient {
- public:
-  explicit RawClient(int port) : socket_(socket(AF_INET, SOCK_STREAM, 0)) {
-    const sockaddr_in address = {.sin_family = AF_INET,
-                                 .sin_port = htons(port),
-                                 .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    const timeval patience = {.tv_sec = 60};
-    setsockopt(socket_, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-    EXPECT_EQ(connect(socket_, reinterpret_cast<const sockaddr*>(&address),
-                      sizeof(address)),
-              0);
-  }
-  ~RawClient() { close(socket_); }
-
-  void Send(const std::string& bytes) const {
-    EXPECT_EQ(send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL),
-              bytes.size());
-  }
-
-  // Reads until `mark` has come or, with none, until the server closes.
-  std::string Read(const std::string& mark = "") const {
-    std::string text;
-    char byte;
-    while (mark.empty() || !text.ends_with(mark)) {
-      const ssize_t count = recv(socket_, &byte, 1, 0);
-      EXPECT_FALSE(count < 0 && errno == EAGAIN) << "nothing after: " << text;
-      if (count <= 0) break;
-      text += byte;
-    }
-    return text;
-  }
-
- private:
-  const int socket_;
 };
 
 class HttpTest : public testing::Test {

@@ -33,12 +33,18 @@ bool Same(const Yaml& before, const Yaml& after) {
 std::string Show(const Yaml& value) {
   if (value.kind == Kind::kNull) return "unset";
   if (value.kind == Kind::kScalar) return value.text;
-  const bool map = value.kind == Kind::kMap;
   std::vector<std::string> items;
-  for (const Yaml& child : value.children)
-    items.push_back((map ? child.key + ": " : "") + Show(child));
-  return absl::StrCat(map ? "{" : "[", absl::StrJoin(items, ", "),
-                      map ? "}" : "]");
+  for (const Yaml& child : value.children) items.push_back(Show(child));
+  return absl::StrCat("[", absl::StrJoin(items, ", "), "]");
+}
+
+// This goes to the log, so it says nothing of a secret, nor of a map such as an
+// actor's settings, which may hold one.
+std::string FromTo(const Yaml& before, const Yaml& after) {
+  if (before.kind == Kind::kMap || after.kind == Kind::kMap ||
+      Show(before) == Show(after))
+    return "";
+  return absl::StrCat(" from ", Show(before), " to ", Show(after));
 }
 
 // Walks two printed configurations along their definition.
@@ -47,14 +53,10 @@ class Comparison {
   absl::Status Compare(const Binding& binding, const Yaml& before,
                        const Yaml& after) {
     if (Same(before, after)) return {};
-    const std::string change =
-        Show(before) == Show(after)
-            ? "to another value"
-            : absl::StrCat("from ", Show(before), " to ", Show(after));
-    if (binding.live) return Accept("changed " + change);
+    if (binding.live) return Accept("changed" + FromTo(before, after));
     if (before.kind != Kind::kMap || after.kind != Kind::kMap ||
         binding.keys.empty()) {
-      return Refuse("cannot change " + change);
+      return Refuse("cannot change" + FromTo(before, after));
     }
     for (const auto& [name, pair] : Pair(before, after)) {
       path_.push_back(name);

@@ -309,6 +309,8 @@ void Emit(const Yaml& value, YAML::Emitter& out) {
       out << YAML::Null;
       return;
     case Kind::kScalar:
+      // The emitter would leave a carriage return bare, and so lose it.
+      if (Printable(value.text) != value.text) out << YAML::DoubleQuoted;
       out << absl::StrReplaceAll(value.text, {{"${", "$${"}});
       return;
     case Kind::kList:

@@ -366,6 +366,36 @@ TEST_F(Embedded, YamlPlacesActorsOnAnotherNodeWithTheirSettings) {
   }
 }
 
+TEST_F(Embedded, TheProgramReloadsAndReachesWhatThatAdded) {
+  Config config{.name = "test", .listen = Loopback(ReservePorts())};
+  config.cluster.data_dir = folder_.Path("data");
+  const auto node = Node::Start(config, types_).value();
+  ASSERT_EQ(node->cluster().AwaitReady(kPatience), absl::OkStatus());
+  EXPECT_THAT(Troupe({"reload", "--node", node->address()}).err,
+              HasSubstr("NodeHooks::reload"));
+
+  config.entities["e"].actor.type = "Tally";
+  config.singletons["s"].actor.type = "Tally";
+  config.actors["mine"].type = "Tally";
+  node->system().Spawn(*node->PropsOf("Tally"), "mine");
+  EXPECT_THAT(node->Reload(config).status().ToString(),
+              HasSubstr("actors.mine: the program has started"));
+  config.actors.clear();
+  EXPECT_THAT(node->Reload(config).value(),
+              testing::ElementsAre("entities.e: added", "singletons.s: added"));
+  EXPECT_TRUE(node->Entities<Tally>("e")
+                  .Get("a")
+                  .Ask(Amount(1), kPatience)
+                  .Wait()
+                  .ok());
+  EXPECT_TRUE(
+      node->Singleton<Tally>("s").Ask(Amount(1), kPatience).Wait().ok());
+
+  EXPECT_EQ(node->Stop(), absl::OkStatus());
+  EXPECT_TRUE(absl::IsUnavailable(node->Reload(config).status()));
+  EXPECT_FALSE(node->Singleton<Tally>("s").Ask(Amount(1)).Wait().ok());
+}
+
 TEST_F(Embedded, AFailedStartNamesTheKeyAndHoldsNothing) {
   const auto node = Start("");
   Config config{.name = "test",
