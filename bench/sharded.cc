@@ -1,25 +1,18 @@
 // Entities that are spread over three processes, and a singleton among them.
-#include <unistd.h>
-
-#include <filesystem>
 #include <latch>
 #include <string>
 #include <vector>
 
 #include "bench.pb.h"
+#include "bench/member.h"
 #include "bench/other_process.h"
 #include "bench/pairs.h"
 #include "bench/workload.h"
-#include "troupe/cluster/cluster.h"
 #include "troupe/core/check.h"
-#include "troupe/remote/grpc_transport.h"
-#include "troupe/remote/remote.h"
-#include "troupe/sharding/sharding.h"
 
 namespace troupe::bench {
 namespace {
 
-constexpr int kNodes = 3;
 constexpr int kEntities = 10'000;
 constexpr int kInFlight = 1000;
 constexpr int kAsks = 3'000'000;
@@ -39,44 +32,14 @@ class Tally : public Actor {
   int64_t seen_ = 0;
 };
 
-class Member {
- public:
-  explicit Member(std::vector<std::string> seeds) {
-    // The measuring process founds the cluster, and must not host the
-    // singleton.
-    const std::vector<std::string> roles(seeds.size(), "echo");
-    cluster_ = Cluster::Create(system_, *remote_,
-                               {.data_dir = data_dir_,
-                                .seeds = std::move(seeds),
-                                .min_members = kNodes,
-                                .roles = roles})
-                   .value();
-    sharding_ =
-        Sharding::Create(system_, *remote_, *cluster_,
-                         {{"tally", Props::Of<Tally>()}},
-                         {{"echo", Props::Of<Echo<Ball>>(), {.role = "echo"}}})
-            .value();
-    cluster_->Start();
-  }
-  ~Member() {
-    cluster_->Stop();
-    std::filesystem::remove_all(data_dir_);
-  }
-
-  ActorSystem& system() { return system_; }
-  const std::string& address() const { return remote_->address(); }
-  Entities<Tally> tallies() { return sharding_->Of<Tally>("tally"); }
-  AnyRef echo() { return sharding_->Singleton("echo"); }
-
- private:
-  const std::string data_dir_ = std::filesystem::temp_directory_path() /
-                                ("troupe-bench-" + std::to_string(getpid()));
-  ActorSystem system_{{.log = [](const LogRecord&) {}}};
-  const std::unique_ptr<Remote> remote_ =
-      Remote::Start(system_, MakeGrpcTransport()).value();
-  std::unique_ptr<Cluster> cluster_;
-  std::unique_ptr<Sharding> sharding_;
-};
+void Deploy(Config& config, Types& types) {
+  types.Add<Tally>("Tally").Add<Echo<Ball>>("Echo");
+  config.entities["tally"].actor.type = "Tally";
+  config.singletons["echo"].actor.type = "Echo";
+  config.singletons["echo"].options.role = "echo";
+  // The measuring process founds the cluster, and must not host the singleton.
+  if (!config.cluster.seeds.empty()) config.cluster.roles = {"echo"};
+}
 
 struct Job {
   Entities<Tally> tallies;
@@ -119,16 +82,16 @@ class Client : public Actor {
 };
 
 double Sharded() {
-  Member member({});
-  const OtherProcess second("member", member.address());
-  const OtherProcess third("member", member.address());
+  const Member member("", Deploy);
+  const OtherProcess second("member", member->address());
+  const OtherProcess third("member", member->address());
   std::vector<std::string> ids;
   for (int i = 0; i < kEntities; ++i)
     ids.push_back("entity-" + std::to_string(i));
   const auto run = [&](int first_round, int rounds) {
-    Job job{member.tallies(), ids, rounds, first_round};
+    Job job{member->Entities<Tally>("tally"), ids, rounds, first_round};
     for (int i = 0; i < kClients; ++i)
-      member.system().Spawn<Client>(kAnonymous, &job, i);
+      member->system().Spawn<Client>(kAnonymous, &job, i);
     job.done.wait();
   };
   run(0, 1);  // Waits for the cluster to form.
@@ -140,20 +103,22 @@ double Sharded() {
 // The traffic of `remote_pairs`, all of it with the one singleton.
 double Singleton() {
   constexpr int kPingers = 10;
-  Member member({});
-  const OtherProcess second("member", member.address());
-  const OtherProcess third("member", member.address());
+  const Member member("", Deploy);
+  const OtherProcess second("member", member->address());
+  const OtherProcess third("member", member->address());
   Ball ball;
   ball.set_body(std::string(32, 'x'));
   // Waits for the cluster to form.
-  TROUPE_CHECK(member.echo().Ask(ball, std::chrono::minutes(1)).Wait().ok());
-  return Play(member.system(), std::vector(kPingers, member.echo()),
-              {1000, 200'000}, ball);
+  TROUPE_CHECK(
+      member->Singleton("echo").Ask(ball, std::chrono::minutes(1)).Wait().ok());
+  return Play(member->system(),
+              std::vector(kPingers, member->Singleton("echo")), {1000, 200'000},
+              ball);
 }
 
 const Server kServer("member", [](const std::string& seed) {
-  const Member member({seed});
-  Server::AnnounceAndWait(member.address());
+  const Member member(seed, Deploy);
+  Server::AnnounceAndWait(member->address());
 });
 
 const Workload kWorkloads[] = {{"sharded", "msg/s", Sharded},
