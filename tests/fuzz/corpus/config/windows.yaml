@@ -1,0 +1,8 @@
+﻿---
+name: "a" # b
+node:
+  version: |
+    one
+  roles:
+    - a
+cluster:
