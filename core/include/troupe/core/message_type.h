@@ -40,7 +40,10 @@ struct Envelope : QueueLink, Pooled {
   const MessageType* type;
   // Holds a reference. Read it through Message, which knows of contexts.
   Recipient* sender = nullptr;
-  uint32_t ticket = 0;  // Roughly its place in its mailbox's history.
+  // Roughly its place in its mailbox's history, which sets it. If it were
+  // zeroed too, the compiler's stores would overlap, and stall each read of
+  // `sender`.
+  uint32_t ticket;
   uint8_t flags = 0;
   bool has_context = false;  // `sender` is then a Carrier.
 };
