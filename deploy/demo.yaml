@@ -7,7 +7,10 @@ node:
   roles: [backend]
 cluster:
   seeds: [127.0.0.1:2551, 127.0.0.1:2552, 127.0.0.1:2553]
+journal:
+  url: sqlite:data/journal.db
 actors:
   echo: {type: troupe.demo.Echo}
 entities:
   counter: {type: troupe.demo.Counter}
+  account: {type: troupe.demo.Account}

@@ -13,7 +13,9 @@ troupe_add_protos(troupe_gateway_grpc GRPC ROOT ${PROJECT_SOURCE_DIR}/proto
 
 troupe_add_module(node
   PUBLIC troupe::core troupe::remote troupe::cluster troupe::sharding troupe::proto
-  PRIVATE troupe_gateway_grpc absl::cleanup absl::str_format absl::synchronization absl::time
+         troupe::persistence troupe::sqlite
+  PRIVATE troupe::redis troupe::postgres
+          troupe_gateway_grpc absl::cleanup absl::str_format absl::synchronization absl::time
           OpenSSL::SSL Boost::headers CLI11::CLI11 spdlog::spdlog yaml-cpp::yaml-cpp)
 target_compile_definitions(troupe_node PRIVATE TROUPE_VERSION="${PROJECT_VERSION}")
 include(dashboard/files.cmake)

@@ -3,9 +3,11 @@
 #include <cstdint>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "troupe/node/node.h"
+#include "troupe/persistence/event_sourced.h"
 #include "troupe/sharding/entity.h"
 
 namespace troupe::demo {
@@ -57,6 +59,63 @@ class Counter : public CarriedEntity<Count> {
   Node& node_;
 };
 
+class Account : public EventSourced<Account, Balance> {
+ public:
+  using Accepts = Messages<Deposit, Withdraw, GetBalance>;
+
+  explicit Account(Node& node) : node_(node) {}
+
+  Task<absl::StatusOr<Balance>> On(const Deposit& deposit) {
+    if (deposit.amount() <= 0) co_return NotPositive(deposit.amount());
+    if (deposit.amount() > INT64_MAX - state().amount()) {
+      co_return absl::OutOfRangeError("the balance would overflow");
+    }
+    Deposited event;
+    event.set_amount(deposit.amount());
+    co_await Persist(event);
+    co_return On(GetBalance());
+  }
+
+  Task<absl::StatusOr<Balance>> On(const Withdraw& withdraw) {
+    if (withdraw.amount() <= 0) co_return NotPositive(withdraw.amount());
+    if (withdraw.amount() > state().amount()) {
+      co_return absl::FailedPreconditionError(
+          absl::StrCat("insufficient funds: the balance is ", state().amount(),
+                       ", which does not cover ", withdraw.amount()));
+    }
+    Withdrawn event;
+    event.set_amount(withdraw.amount());
+    co_await Persist(event);
+    co_return On(GetBalance());
+  }
+
+  Balance On(const GetBalance&) {
+    Balance balance = state();
+    balance.set_node(node_.address());
+    return balance;
+  }
+
+  static void Apply(Balance& state, const Deposited& event) {
+    state.set_amount(state.amount() + event.amount());
+  }
+  static void Apply(Balance& state, const Withdrawn& event) {
+    state.set_amount(state.amount() - event.amount());
+  }
+
+  static std::vector<std::string> Tags(const Deposited&) { return {"account"}; }
+  static std::vector<std::string> Tags(const Withdrawn&) {
+    return {"account", "withdrawal"};
+  }
+
+ private:
+  static absl::Status NotPositive(int64_t amount) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the amount must be above zero, not ", amount));
+  }
+
+  Node& node_;
+};
+
 class Fibonacci : public Actor {
  public:
   using Accepts = Messages<Compute>;
@@ -97,6 +156,7 @@ Types DemoTypes() {
   return Types()
       .Add<Echo>("troupe.demo.Echo")
       .Add<Counter>("troupe.demo.Counter")
+      .Add<Account>("troupe.demo.Account")
       .Add<Fibonacci>("troupe.demo.Fibonacci")
       .AddPriority("troupe.demo.SmallestFirst", SmallestFirst);
 }

@@ -7,6 +7,7 @@
 #include "absl/hash/hash.h"
 #include "persistence/src/commit.h"
 #include "persistence/src/stream_writer.h"
+#include "troupe/core/settled.h"
 
 namespace troupe::persistence {
 namespace {
@@ -76,7 +77,7 @@ void Engine::Write(StoreWrite write, WriteCallback done) {
 
 Future<Fence> Engine::Claim(std::string name) {
   const absl::Status fits = CheckName("a fence's name", name);
-  if (!fits.ok()) return Ready<Fence>(fits);
+  if (!fits.ok()) return Settled<Fence>(fits);
   WriteJob job{.write = {.fence = {std::move(name)}}};
   Future<Fence> fence = job.claimed.emplace().GetFuture();
   if (!writes_.Push(job)) job.claimed->Set(Closed());
@@ -90,7 +91,7 @@ Future<Fence> Engine::ClaimWhenReleased(std::string name) {
       return held_claims_.emplace_back(std::move(name), Promise<Fence>())
           .second.GetFuture();
     }
-    if (!verdict_->ok()) return Ready<Fence>(*verdict_);
+    if (!verdict_->ok()) return Settled<Fence>(*verdict_);
   }
   return Claim(std::move(name));
 }
@@ -265,7 +266,7 @@ Future<Done> Engine::AwaitOrphan(const StreamId& stream) {
     const auto found = orphans_.find({stream.type, stream.id});
     if (found != orphans_.end()) orphan = found->second;
   }
-  return orphan ? orphan->Stored() : Ready<Done>(Done{});
+  return orphan ? orphan->Stored() : Settled<Done>(Done{});
 }
 
 void Engine::CountRecovery(bool succeeded, Duration took) {

@@ -27,14 +27,6 @@ using WriteCallback = absl::AnyInvocable<void(const absl::Status&)>;
 // Sets `promise` to Done or the error.
 WriteCallback Settling(Promise<Done> promise);
 
-template <class T>
-Future<T> Ready(absl::StatusOr<T> result) {
-  Promise<T> promise;
-  Future<T> future = promise.GetFuture();
-  promise.Set(std::move(result));
-  return future;
-}
-
 // Does a journal's work on two threads, each with a connection: one writes and
 // one reads. Callbacks run on them, and must not block. Thread-safe.
 class Engine : public std::enable_shared_from_this<Engine> {

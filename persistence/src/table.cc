@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "persistence/src/stream_writer.h"
+#include "troupe/core/settled.h"
 #include "troupe/v1/journal.pb.h"
 
 namespace troupe {
@@ -90,13 +91,13 @@ Future<Done> JournalTable::Change(Changes changes) const {
   size_t bytes = 0;
   for (auto& [key, value] : changes) {
     const absl::Status fits = persistence::CheckName("a table's key", key);
-    if (!fits.ok()) return persistence::Ready<Done>(fits);
+    if (!fits.ok()) return Settled<Done>(fits);
     if (!value) continue;
     bytes = std::max(bytes, value->size());
     value = persistence::Framed(*value);
   }
   if (bytes > kMaxValueBytes) {
-    return persistence::Ready<Done>(absl::InvalidArgumentError(
+    return Settled<Done>(absl::InvalidArgumentError(
         absl::StrCat("a table's value has ", bytes, " bytes, and the limit is ",
                      kMaxValueBytes)));
   }
