@@ -140,6 +140,18 @@ TEST_P(Served, NoticesARestoreAFlushAndANewerLayout) {
   ExpectError(store->Read(seen, {&read, 1}).status(), kDataLoss, "wiped");
 }
 
+TEST_P(Served, StillCountsALastEventThatHasVanished) {
+  const auto server = StoreServer::Started(GetParam());
+  {
+    Client store(server->Connector());
+    store.Commit(Append(Stream("a"), 0, {"x"}));
+    store.Commit(Append(Stream("a"), 1, {"y"}));
+  }
+  server->Execute(redis() ? "RPOP troupe:e:1:t:a"
+                          : "DELETE FROM troupe.events WHERE sequence = 2");
+  EXPECT_EQ(Client(server->Connector()).Dump(Stream("a")), "highest 2, 1=x");
+}
+
 // The large write fills the socket, so both sending and receiving time out.
 TEST_P(Served, GivesUpOnASilentServer) {
   const auto server = StoreServer::Started(GetParam());

@@ -131,6 +131,37 @@ TEST_P(StoreConformance, JudgesEachWriteOfACommitAlone) {
   EXPECT_THAT(Must(store->ReadTypes()), ElementsAre("t"));
 }
 
+// For a store that remembers what each connection wrote last.
+TEST_P(StoreConformance, SeesWhatARivalDidBetweenTwoWrites) {
+  Client rival(connect_);
+  for (const std::string deed : {"append", "append and delete", "claim"}) {
+    SCOPED_TRACE(deed);
+    Client store(connect_);
+    const Fence fence = store.Claim("shard");
+    const auto append_to_both = [&](uint64_t expected) {
+      std::vector writes = {Append({deed, "a"}, expected, {"x", "y"}),
+                            Append({deed, "b"}, expected, {"x", "y"})};
+      writes[1].fence = fence;
+      return store.CommitAll(writes);
+    };
+    ASSERT_THAT(append_to_both(0), testing::Each(kApplied));
+    ASSERT_THAT(append_to_both(2), testing::Each(kApplied));
+    StoreWrite write = Append({deed, "b"}, 4, std::vector(6, "r"s));
+    if (deed == "append and delete") write.delete_events_through = 6;
+    if (deed == "claim") {
+      rival.Claim("shard");
+    } else {
+      ASSERT_EQ(rival.Commit(write), kApplied);
+    }
+    const std::string before = rival.Dump({deed, "b"});
+    EXPECT_THAT(append_to_both(4),
+                ElementsAre(kApplied, deed == "claim" ? kFenced : kConflict));
+    EXPECT_EQ(rival.Dump({deed, "a"}),
+              "highest 6, 1=x, 2=y, 3=x, 4=y, 5=x, 6=y");
+    EXPECT_EQ(rival.Dump({deed, "b"}), before);
+  }
+}
+
 TEST_P(StoreConformance, RefusesAnotherIdentityAndAMarkFromItsFuture) {
   Client store(connect_);
   const StoreMark before = Must(store->Mark());
@@ -236,10 +267,15 @@ class Dice {
 
   StoreWrite Write(const StreamId& stream, Model& model) {
     StoreWrite write = {.stream = stream};
-    if (const std::string fence = AnyFence(); model.Epoch(fence) > 1) {
+    if (const std::string& fence = stream.type; model.Epoch(fence) > 1) {
       write.fence = {fence, model.Epoch(fence) - (Below(8) == 0)};
     }
     uint64_t highest = model.Highest(stream);
+    if (Below(2) == 0) {  // The usual write, for which a store may be tuned.
+      write.expected = highest;
+      write.events.resize(1 + Below(2), {Text()});
+      return write;
+    }
     if (Below(5) != 0) {
       write.expected = Below(8) == 0 ? Below(highest + 2) : highest;
       for (uint64_t count = Below(4); count > 0; --count, ++highest) {
@@ -288,9 +324,9 @@ TEST_P(StoreConformance, AgreesWithAModelOnRandomCalls) {
   Client store(connect_);
   Model model;
   Dice dice;
-  for (int round = 0; round < 200; ++round) {
+  for (int round = 0; round < 300; ++round) {
     SCOPED_TRACE(absl::StrCat("round ", round));
-    if (dice.Below(4) == 0) {
+    if (dice.Below(4) == 0 && (round < 100 || round > 250)) {
       const std::string fence = dice.AnyFence();
       ASSERT_EQ(store.Claim(fence).epoch, model.Claim(fence));
     }

@@ -220,6 +220,8 @@ absl::Status Connection::ErrorIn(const PGresult* result) const {
     code = absl::StatusCode::kResourceExhausted;
   } else if (state == "3F000" || state == "42P01" || state == "42883") {
     code = absl::StatusCode::kNotFound;
+  } else if (state == "23505") {
+    code = absl::StatusCode::kAlreadyExists;
   } else if (state == "42501") {  // A privilege is lacking.
     code = absl::StatusCode::kFailedPrecondition;
   }

@@ -69,8 +69,8 @@ class Rows {
   std::unique_ptr<PGresult, decltype(&PQclear)> result_;
 };
 
-// Blocking, with a timeout. A missing schema, table or function gives NotFound.
-// Not thread-safe.
+// Blocking, with a timeout. A missing schema, table or function gives NotFound,
+// and a duplicate key gives AlreadyExists. Not thread-safe.
 class Connection {
  public:
   static absl::StatusOr<Connection> Open(const std::string& url);

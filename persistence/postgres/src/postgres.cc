@@ -11,6 +11,8 @@
 namespace troupe::postgres {
 namespace {
 
+using persistence::Batch;
+using persistence::BatchResult;
 using persistence::PageSize;
 using persistence::ReadShare;
 
@@ -29,11 +31,11 @@ StoreContent ContentIn(const Rows& rows, int row) {
   if (!rows.IsNull(row, 4)) {
     content.snapshot = {rows.Number(row, 4), std::string(rows.Bytes(row, 5))};
   }
-  Elements sequences(rows.Bytes(row, 6)), events(rows.Bytes(row, 7));
+  uint64_t sequence = rows.Number(row, 6);
+  Elements events(rows.Bytes(row, 7));
   content.events.reserve(events.left());
   while (events.left() > 0) {
-    content.events.push_back(
-        {sequences.TakeNumber(), std::string(events.TakeBytes())});
+    content.events.push_back({sequence++, std::string(events.TakeBytes())});
   }
   Elements keys(rows.Bytes(row, 8)), entries(rows.Bytes(row, 9));
   while (keys.left() > 0) {
@@ -41,6 +43,24 @@ StoreContent ContentIn(const Rows& rows, int row) {
         {std::string(keys.TakeBytes()), std::string(entries.TakeBytes())});
   }
   return content;
+}
+
+BatchResult ResultIn(const Rows& rows, const Batch& batch) {
+  BatchResult result = {.commits = rows.Number(0, 1),
+                        .upsets = rows.Number(0, 2)};
+  std::vector<bool> holds = {true};
+  for (Elements each(rows.Bytes(0, 3)); each.left() > 0;) {
+    holds.push_back(each.TakeNumber() != 0);
+  }
+  Elements streams(rows.Bytes(0, 4));
+  for (const uint32_t fence : batch.fence_places) {
+    const uint64_t stream = streams.TakeNumber();
+    result.handles.push_back(stream);
+    result.verdicts.push_back(stream != 0    ? WriteVerdict::kApplied
+                              : holds[fence] ? WriteVerdict::kConflict
+                                             : WriteVerdict::kFenced);
+  }
+  return result;
 }
 
 absl::Status BeginSession(Connection& connection) {
@@ -68,17 +88,16 @@ absl::Status BeginSession(Connection& connection) {
   return persistence::RefuseUnsafe(connection.name(), faults);
 }
 
-class Store : public JournalStore {
+class Store : public persistence::ServerStore {
  public:
   explicit Store(Connection connection) : connection_(std::move(connection)) {}
 
+  ~Store() override { Settle().IgnoreError(); }
+
   absl::Status SetUp();
 
-  absl::StatusOr<StoreMark> Mark() override;
   absl::StatusOr<std::vector<uint64_t>> Claim(
       std::span<const std::string> fences) override;
-  absl::StatusOr<CommitResult> Commit(
-      const StoreMark& seen, std::span<const StoreWrite> writes) override;
   absl::StatusOr<std::vector<StoreContent>> Read(
       const StoreMark& seen, std::span<const StoreRead> reads) override;
   absl::StatusOr<std::vector<ListedStream>> ReadStreams(uint64_t after,
@@ -89,6 +108,10 @@ class Store : public JournalStore {
   absl::StatusOr<std::vector<std::string>> ReadTypes() override;
 
  private:
+  absl::StatusOr<StoreMark> ReadMark() override;
+  absl::StatusOr<BatchResult> Send(const StoreMark& seen,
+                                   const Batch& batch) override;
+
   // The error of a statement whose first two columns are the mark.
   static absl::Status Check(const StoreMark& seen,
                             const absl::StatusOr<Rows>& rows);
@@ -120,7 +143,7 @@ absl::Status Store::Check(const StoreMark& seen,
   return status;
 }
 
-absl::StatusOr<StoreMark> Store::Mark() {
+absl::StatusOr<StoreMark> Store::ReadMark() {
   const auto rows = connection_.Call(kMarkSql, {});
   if (absl::IsNotFound(rows.status())) return StoreMark();
   if (!rows.ok()) return rows.status();
@@ -145,13 +168,22 @@ absl::StatusOr<std::vector<uint64_t>> Store::Claim(
   return epochs;
 }
 
-absl::StatusOr<CommitResult> Store::Commit(const StoreMark& seen,
-                                           std::span<const StoreWrite> writes) {
+absl::StatusOr<BatchResult> Store::Send(const StoreMark& seen,
+                                        const Batch& batch) {
   const Array numbers = Array::OfNumbers(), bytes = Array::OfBytes();
 
-  const persistence::BatchFences fences(writes);
+  Array s_stream = numbers, s_sequence = numbers, s_bytes = bytes;
+  for (const auto& [write, stream] : batch.sequels) {
+    uint64_t sequence = *write->expected;
+    for (const StoreWrite::Event& event : write->events) {
+      s_stream.Add(stream);
+      s_sequence.Add(++sequence);
+      s_bytes.Add(event.bytes);
+    }
+  }
+
   Array f_name = bytes, f_epoch = numbers;
-  for (const Fence* fence : fences.distinct) {
+  for (const Fence* fence : batch.fences) {
     f_name.Add(fence->name);
     f_epoch.Add(fence->epoch);
   }
@@ -159,12 +191,12 @@ absl::StatusOr<CommitResult> Store::Commit(const StoreMark& seen,
   Array w_type = bytes, w_id = bytes, w_fence = numbers, w_expected = numbers,
         w_count = numbers, w_largest = numbers;
   Array e_write = numbers, e_sequence = numbers, e_bytes = bytes;
-  for (size_t i = 0; i < writes.size(); ++i) {
-    const StoreWrite& write = writes[i];
+  for (size_t i = 0; i < batch.writes.size(); ++i) {
+    const StoreWrite& write = *batch.writes[i];
     uint64_t sequence = write.expected.value_or(-1);
     w_type.Add(write.stream.type);
     w_id.Add(write.stream.id);
-    w_fence.Add(fences.places[i]);
+    w_fence.Add(batch.fence_places[i]);
     w_expected.Add(sequence);
     w_count.Add(write.events.size());
     size_t largest = 0;
@@ -179,7 +211,7 @@ absl::StatusOr<CommitResult> Store::Commit(const StoreMark& seen,
 
   Array c_kind = numbers, c_write = numbers, c_sequence = numbers,
         c_key = bytes, c_bytes = bytes;
-  for (const persistence::Change& change : persistence::ChangesOf(writes)) {
+  for (const persistence::Change& change : batch.changes) {
     c_kind.Add(change.kind);
     c_write.Add(change.write);
     c_sequence.Add(change.sequence);
@@ -187,30 +219,36 @@ absl::StatusOr<CommitResult> Store::Commit(const StoreMark& seen,
     c_bytes.Add(change.bytes);
   }
 
-  const auto rows = connection_.Call(
-      kCommitSql,
-      {seen.identity, Int8(seen.commits), f_name.Finish(), f_epoch.Finish(),
-       w_type.Finish(), w_id.Finish(), w_fence.Finish(), w_expected.Finish(),
-       w_count.Finish(), w_largest.Finish(), e_write.Finish(),
-       e_sequence.Finish(), e_bytes.Finish(), c_kind.Finish(), c_write.Finish(),
-       c_sequence.Finish(), c_key.Finish(), c_bytes.Finish()});
+  const auto rows =
+      connection_.Call(kCommitSql, {seen.identity,
+                                    Int8(seen.commits),
+                                    Int8(batch.upsets.value_or(-1)),
+                                    s_stream.Finish(),
+                                    s_sequence.Finish(),
+                                    s_bytes.Finish(),
+                                    f_name.Finish(),
+                                    f_epoch.Finish(),
+                                    w_type.Finish(),
+                                    w_id.Finish(),
+                                    w_fence.Finish(),
+                                    w_expected.Finish(),
+                                    w_count.Finish(),
+                                    w_largest.Finish(),
+                                    e_write.Finish(),
+                                    e_sequence.Finish(),
+                                    e_bytes.Finish(),
+                                    c_kind.Finish(),
+                                    c_write.Finish(),
+                                    c_sequence.Finish(),
+                                    c_key.Finish(),
+                                    c_bytes.Finish()});
+  if (absl::IsAlreadyExists(rows.status()) && !batch.sequels.empty()) {
+    return BatchResult{.stale = true};
+  }
   if (absl::Status checked = Check(seen, rows); !checked.ok()) return checked;
-
-  std::vector<bool> holds = {true};
-  for (Elements each(rows->Bytes(0, 2)); each.left() > 0;) {
-    holds.push_back(each.TakeNumber() != 0);
-  }
-  Elements streams(rows->Bytes(0, 3));
-  if (streams.left() != writes.size()) {
-    return absl::UnavailableError(connection_.name() + " was wiped");
-  }
-  CommitResult result = {.commits = MarkIn(*rows).commits};
-  for (const uint32_t fence : fences.places) {
-    result.verdicts.push_back(streams.TakeNumber() != 0 ? WriteVerdict::kApplied
-                              : holds[fence] ? WriteVerdict::kConflict
-                                             : WriteVerdict::kFenced);
-  }
-  return result;
+  if (!rows->IsNull(0, 2)) return ResultIn(*rows, batch);
+  if (batch.upsets) return BatchResult{.stale = true};
+  return absl::UnavailableError(connection_.name() + " was wiped");
 }
 
 absl::StatusOr<std::vector<StoreContent>> Store::Read(

@@ -48,12 +48,13 @@ END IF;
 
 CREATE TABLE troupe.meta (
   one bool PRIMARY KEY DEFAULT true CHECK (one),
-  layout int8 NOT NULL, identity bytea NOT NULL, commits int8 NOT NULL);
+  layout int8 NOT NULL, identity bytea NOT NULL, commits int8 NOT NULL,
+  upsets int8 NOT NULL DEFAULT 0);
 CREATE TABLE troupe.fences (name bytea PRIMARY KEY, epoch int8 NOT NULL);
 -- The free space keeps a head's next version on its page, with no index write.
 CREATE TABLE troupe.streams (
   number int8 NOT NULL GENERATED ALWAYS AS IDENTITY,
-  highest int8 NOT NULL,
+  highest int8 NOT NULL,  -- It may lag behind the events.
   largest int8 NOT NULL,  -- The size of its largest event.
   type bytea, id bytea, PRIMARY KEY (id, type)) WITH (fillfactor = 45);
 CREATE TABLE troupe.events (
@@ -72,31 +73,42 @@ CREATE TABLE troupe.tags (
   tag bytea, type bytea NOT NULL, id bytea NOT NULL, PRIMARY KEY (tag, place));
 CREATE INDEX ON troupe.tags (stream, sequence);
 
--- Arrays that share a prefix are the columns of one list. A write's `expected`
--- is -1 if it has none. Gives whether each fence holds, and for each write the
--- number of its stream, or 0 if it was refused.
+-- Arrays that share a prefix are the columns of one list: sequels' events,
+-- fences, writes, their events, and changes. -1 stands for no value. Gives
+-- whether each fence holds, and for each write the number of its stream, or 0
+-- if it was refused. A wrong mark or count of upsets gives no `now_upsets`, and
+-- a sequel whose place is taken violates the key of troupe.events.
 CREATE FUNCTION troupe.commit_writes(
-    seen_identity bytea, seen_commits int8,
+    seen_identity bytea, seen_commits int8, seen_upsets int8,
+    s_stream int8[], s_sequence int8[], s_bytes bytea[],
     f_name bytea[], f_epoch int8[],
     w_type bytea[], w_id bytea[], w_fence int8[], w_expected int8[],
     w_count int8[], w_largest int8[],
     e_write int8[], e_sequence int8[], e_bytes bytea[],
     c_kind int8[], c_write int8[], c_sequence int8[], c_key bytea[],
     c_bytes bytea[],
-    OUT now_identity bytea, OUT now_commits int8,
+    OUT now_identity bytea, OUT now_commits int8, OUT now_upsets int8,
     OUT holds int8[], OUT numbers int8[])
 LANGUAGE plpgsql AS $commit$
 DECLARE
   applied record;
 BEGIN
   UPDATE troupe.meta SET commits = commits + 1
-  WHERE seen_identity = '' OR identity = seen_identity
-                              AND commits >= seen_commits
-  RETURNING identity, commits INTO now_identity, now_commits;
+  WHERE (seen_identity = '' OR identity = seen_identity
+                               AND commits >= seen_commits)
+    AND seen_upsets IN (upsets, -1)
+  RETURNING identity, commits, upsets
+  INTO now_identity, now_commits, now_upsets;
   IF NOT FOUND THEN
     SELECT identity, commits INTO now_identity, now_commits FROM troupe.meta;
     RETURN;
   END IF;
+
+  IF cardinality(s_stream) > 0 THEN
+    INSERT INTO troupe.events
+    SELECT unnest(s_stream), unnest(s_sequence), unnest(s_bytes);
+  END IF;
+  IF cardinality(w_id) = 0 THEN RETURN; END IF;
 
   IF cardinality(f_name) > 0 THEN
     holds := ARRAY(
@@ -116,12 +128,15 @@ BEGIN
   numbers := array_fill(0, ARRAY[cardinality(w_id)]);
   FOR applied IN
     UPDATE troupe.streams s
-    SET highest = highest + w_count[i],
+    SET highest = w.highest + w_count[i],
         largest = greatest(largest, w_largest[i])
-    FROM (SELECT unnest(w_type), unnest(w_id),
-                 generate_series(1, cardinality(w_id))) w(type, id, i)
-    WHERE s.id = w.id AND s.type = w.type
-      AND (highest = w_expected[i] OR w_expected[i] = -1)
+    FROM (SELECT i, head.ctid place, greatest(head.highest, (
+            SELECT max(sequence) FROM troupe.events WHERE stream = number))
+          FROM (SELECT unnest(w_type), unnest(w_id),
+                       generate_series(1, cardinality(w_id))) w(type, id, i)
+          JOIN troupe.streams head USING (id, type)
+          OFFSET 0) w(i, place, highest)
+    WHERE s.ctid = w.place AND w_expected[i] IN (w.highest, -1)
       AND coalesce(holds[w_fence[i]], 1) = 1
     RETURNING i, number
   LOOP
@@ -162,6 +177,7 @@ BEGIN
     ON CONFLICT (stream, sequence) DO UPDATE SET bytes = excluded.bytes;
   END IF;
   IF 3 = ANY (c_kind) THEN
+    UPDATE troupe.meta SET upsets = upsets + 1 RETURNING upsets INTO now_upsets;
     DELETE FROM troupe.events
     USING unnest(c_kind, c_write, c_sequence) c(kind, write, through)
     WHERE kind = 3 AND stream = numbers[write] AND sequence <= through;
@@ -199,7 +215,7 @@ inline constexpr char kMarkSql[] =
     "SELECT identity, commits, layout FROM troupe.meta";
 
 inline constexpr char kClaimSql[] = R"sql(
-WITH turn AS (SELECT FROM troupe.meta FOR UPDATE)
+WITH turn AS (UPDATE troupe.meta SET upsets = upsets + 1 RETURNING 1)
 INSERT INTO troupe.fences SELECT name, 1 FROM turn, unnest($1::bytea[]) name
 ON CONFLICT (name) DO UPDATE SET epoch = fences.epoch + 1
 RETURNING name, epoch
@@ -207,14 +223,17 @@ RETURNING name, epoch
 
 inline constexpr char kCommitSql[] = R"sql(
 SELECT * FROM troupe.commit_writes($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11,
-                                   $12, $13, $14, $15, $16, $17, $18)
+    $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22)
 )sql";
 
-// One statement, and so one moment. $8 is the bytes that a read may get.
+// One statement, and so one moment. $8 is the bytes that a read may get. Events
+// are numbered on from the first, so any after a gap fail their checksums.
 inline constexpr char kReadSql[] = R"sql(
 SELECT (SELECT identity FROM troupe.meta), (SELECT commits FROM troupe.meta),
-       r.i, s.highest, snapshot.sequence, snapshot.bytes,
-       events.sequences, events.bytes, entries.keys, entries.bytes
+       r.i, greatest(s.highest, (SELECT max(sequence) FROM troupe.events
+                                 WHERE stream = s.number)),
+       snapshot.sequence, snapshot.bytes,
+       events.first, events.bytes, entries.keys, entries.bytes
 FROM unnest($1::bytea[], $2::bytea[], $3::int8[], $4::int8[], $5::int8[],
             $6::bytea[], $7::int8[]) WITH ORDINALITY
      r(type, id, through, after, max_events, first_key, max_entries, i)
@@ -224,11 +243,12 @@ LEFT JOIN LATERAL (
   WHERE r.through > 0 AND stream = s.number AND sequence <= r.through
   ORDER BY sequence DESC LIMIT 1) snapshot ON true,
 LATERAL (
-  SELECT array_agg(sequence) sequences, array_agg(bytes) bytes FROM (
+  SELECT min(sequence) AS first, array_agg(bytes) bytes FROM (
     SELECT sequence, bytes FROM troupe.events
     WHERE stream = s.number AND sequence > greatest(r.after, snapshot.sequence)
     ORDER BY sequence
-    LIMIT least(r.max_events, $8::int8 / (s.largest + 1) + 1)) page) events,
+    LIMIT least(r.max_events, $8::int8 / greatest(s.largest, 1024) + 1)
+  ) page) events,
 LATERAL (
   SELECT array_agg(key) keys, array_agg(bytes) bytes FROM (
     SELECT key, bytes, sum(octet_length(bytes)) OVER (

@@ -8,12 +8,14 @@
 #include "persistence/redis/src/connection.h"
 #include "persistence/redis/src/scripts.h"
 #include "persistence/src/server_store.h"
-#include "troupe/core/check.h"
 
 namespace troupe::redis {
 namespace {
 
 using persistence::AppendBigEndian;
+using persistence::Batch;
+using persistence::BatchResult;
+using persistence::kSmallEventBytes;
 using persistence::PageSize;
 using persistence::ReadShare;
 using persistence::TakeBigEndian;
@@ -48,6 +50,33 @@ void AskForMark(Commands& commands) {
 StoreMark MarkIn(const Reply& reply) {
   const auto items = ItemsOf(reply.get());
   return {std::string(TextOf(items[0])), NumberOf(items[1])};
+}
+
+// For kCommitScript.
+std::string NumbersOf(const Batch& batch) {
+  std::string numbers;
+  AppendBigEndian(numbers, batch.upsets.value_or(-1));
+  for (const uint32_t count : {batch.fences.size(), batch.writes.size(),
+                               batch.sequels.size(), batch.changes.size()}) {
+    AppendBigEndian(numbers, count);
+  }
+  for (const Fence* fence : batch.fences)
+    AppendBigEndian(numbers, fence->epoch);
+  for (const auto& [write, trimmed] : batch.sequels) {
+    AppendBigEndian<uint32_t>(numbers, write->events.size());
+    AppendBigEndian(numbers, *write->expected + write->events.size() - trimmed);
+  }
+  for (size_t i = 0; i < batch.writes.size(); ++i) {
+    AppendBigEndian(numbers, batch.fence_places[i]);
+    AppendBigEndian<uint32_t>(numbers, batch.writes[i]->events.size());
+    AppendBigEndian(numbers, batch.writes[i]->expected.value_or(-1));
+  }
+  for (const persistence::Change& change : batch.changes) {
+    AppendBigEndian<uint32_t>(numbers, change.kind);
+    AppendBigEndian(numbers, change.write);
+    AppendBigEndian(numbers, change.sequence);
+  }
+  return numbers;
 }
 
 absl::Status CheckSettings(Connection& connection) {
@@ -91,17 +120,16 @@ absl::Status CheckSettings(Connection& connection) {
   return persistence::RefuseUnsafe(connection.name(), faults);
 }
 
-class Store : public JournalStore {
+class Store : public persistence::ServerStore {
  public:
   explicit Store(Connection connection) : connection_(std::move(connection)) {}
 
+  ~Store() override { Settle().IgnoreError(); }
+
   absl::Status SetUp();
 
-  absl::StatusOr<StoreMark> Mark() override;
   absl::StatusOr<std::vector<uint64_t>> Claim(
       std::span<const std::string> fences) override;
-  absl::StatusOr<CommitResult> Commit(
-      const StoreMark& seen, std::span<const StoreWrite> writes) override;
   absl::StatusOr<std::vector<StoreContent>> Read(
       const StoreMark& seen, std::span<const StoreRead> reads) override;
   absl::StatusOr<std::vector<ListedStream>> ReadStreams(uint64_t after,
@@ -112,6 +140,10 @@ class Store : public JournalStore {
   absl::StatusOr<std::vector<std::string>> ReadTypes() override;
 
  private:
+  absl::StatusOr<StoreMark> ReadMark() override;
+  absl::StatusOr<BatchResult> Send(const StoreMark& seen,
+                                   const Batch& batch) override;
+
   // Events that a read is to fetch.
   struct Page {
     size_t read;
@@ -159,7 +191,7 @@ absl::Status Store::SetUp() {
   return {};
 }
 
-absl::StatusOr<StoreMark> Store::Mark() {
+absl::StatusOr<StoreMark> Store::ReadMark() {
   Commands command;
   AskForMark(command);
   const auto reply = connection_.Call(command);
@@ -180,53 +212,44 @@ absl::StatusOr<std::vector<uint64_t>> Store::Claim(
   return epochs;
 }
 
-absl::StatusOr<CommitResult> Store::Commit(const StoreMark& seen,
-                                           std::span<const StoreWrite> writes) {
-  const persistence::BatchFences fences(writes);
-  const std::vector<persistence::Change> changes =
-      persistence::ChangesOf(writes);
+absl::StatusOr<BatchResult> Store::Send(const StoreMark& seen,
+                                        const Batch& batch) {
+  size_t words = 3 + batch.fences.size() + 2 * batch.changes.size();
+  for (const auto& sequel : batch.sequels) {
+    words += 1 + sequel.write->events.size();
+  }
+  for (const StoreWrite* write : batch.writes)
+    words += 1 + write->events.size();
 
-  std::string numbers;
-  AppendBigEndian<uint32_t>(numbers, fences.distinct.size());
-  AppendBigEndian<uint32_t>(numbers, writes.size());
-  AppendBigEndian<uint32_t>(numbers, changes.size());
-  for (const Fence* fence : fences.distinct) {
-    AppendBigEndian(numbers, fence->epoch);
+  Commands command = Script(commit_, words);
+  command.Add(seen.identity).Add(seen.commits).Add(NumbersOf(batch));
+  for (const Fence* fence : batch.fences) command.Add(fence->name);
+  for (const StoreWrite* write : batch.writes)
+    command.Add(KeyOf(write->stream));
+  for (const auto& sequel : batch.sequels) {
+    command.Add(KeyOf(sequel.write->stream));
+    for (const auto& event : sequel.write->events) command.Add(event.bytes);
   }
-  size_t events = 0;
-  for (size_t i = 0; i < writes.size(); ++i) {
-    AppendBigEndian(numbers, fences.places[i]);
-    AppendBigEndian<uint32_t>(numbers, writes[i].events.size());
-    AppendBigEndian(numbers, writes[i].expected.value_or(-1));
-    events += writes[i].events.size();
+  for (const StoreWrite* write : batch.writes) {
+    for (const auto& event : write->events) command.Add(event.bytes);
   }
-  for (const persistence::Change& change : changes) {
-    AppendBigEndian<uint32_t>(numbers, change.kind);
-    AppendBigEndian(numbers, change.write);
-    AppendBigEndian(numbers, change.sequence);
+  for (const auto& change : batch.changes) {
+    command.Add(change.key).Add(change.bytes);
   }
-
-  Commands command =
-      Script(commit_, 3 + fences.distinct.size() + 2 * writes.size() + events +
-                          2 * changes.size());
-  command.Add(seen.identity).Add(seen.commits).Add(numbers);
-  for (const Fence* fence : fences.distinct) command.Add(fence->name);
-  for (const StoreWrite& write : writes) command.Add(KeyOf(write.stream));
-  for (const StoreWrite& write : writes) {
-    command.Add(write.expected.value_or(0) + write.events.size());
-    for (const auto& event : write.events) command.Add(event.bytes);
-  }
-  for (const auto& change : changes) command.Add(change.key).Add(change.bytes);
 
   const auto reply = connection_.Call(command);
   if (!reply.ok()) return reply.status();
   const StoreMark mark = MarkIn(*reply);
   if (absl::Status same = CheckMark(seen, mark); !same.ok()) return same;
-  CommitResult result = {.commits = mark.commits};
-  for (const char digit : TextOf(ItemsOf(reply->get())[2])) {
+  const auto items = ItemsOf(reply->get());
+  if (items.size() == 2) return BatchResult{.stale = true};
+  BatchResult result = {.commits = mark.commits, .upsets = NumberOf(items[2])};
+  for (const char digit : TextOf(items[3])) {
     result.verdicts.push_back(static_cast<WriteVerdict>(digit - '0'));
   }
-  TROUPE_CHECK(result.verdicts.size() == writes.size());
+  for (const redisReply* trimmed : ItemsOf(items[4])) {
+    result.handles.push_back(NumberOf(trimmed));
+  }
   return result;
 }
 

@@ -4,9 +4,9 @@
 // The Lua that runs inside Redis. A stream is known by the key of its events,
 // troupe:e:LENGTH:TYPE:ID, and NAME below is what follows "troupe:e:".
 //
-//   troupe:meta     hash: layout, identity, commits, offset (the last of a tag)
+//   troupe:meta     hash: layout, identity, commits, upsets, offset (of tags)
 //   troupe:fences   hash: name -> epoch
-//   troupe:heads    hash: stream -> highest sequence number
+//   troupe:heads    hash: stream -> highest sequence number, which may lag
 //   troupe:trimmed  hash: stream -> how many of its first events are deleted
 //   troupe:largest  hash: stream -> size of its largest event, if over 1 KiB
 //   troupe:streams  list: streams, in the order of their first events
@@ -20,14 +20,12 @@
 //
 // Numbers inside strings are big-endian, and a sequence number has 8 bytes.
 
-#include <cstddef>
 #include <string_view>
 
 namespace troupe::redis {
 
 inline constexpr std::string_view kLayout = "1";
 inline constexpr std::string_view kStreamPrefix = "troupe:e:";
-inline constexpr size_t kSmallEventBytes = 1024;
 
 // Takes the layout and an identity for an empty store. Gives the layout.
 inline constexpr std::string_view kSetUpScript = R"lua(
@@ -39,6 +37,7 @@ return redis.call('HGET', 'troupe:meta', 'layout')
 
 inline constexpr std::string_view kClaimScript = R"lua(
 local epochs = {}
+redis.call('HINCRBY', 'troupe:meta', 'upsets', 1)
 for i, name in ipairs(ARGV) do
   epochs[i] = redis.call('HINCRBY', 'troupe:fences', name, 1)
 end
@@ -46,19 +45,25 @@ return epochs
 )lua";
 
 // Takes the mark that was seen, the numbers below in one string, and then
-//   for each fence:  its name                  | epoch
+//   for each fence:  its name             | epoch
 //   for each write:  its stream
-//   for each write:  its new head, its events  | fence, events, expected or -1
-//   for each change: its key, its bytes        | kind, write, sequence
-// Gives the mark and, unless that is wrong, a WriteVerdict digit for each
-// write. A script is never rolled back, so no write follows a failed check.
+//   for each sequel: its stream, events   | events, length of the list after
+//   for each write:  its events           | fence, events, expected or -1
+//   for each change: its key, its bytes   | kind, write, sequence
+// Gives the mark and, unless that is wrong or the batch is stale, the upsets, a
+// WriteVerdict digit for each write, and each write's trimmed count as its
+// handle. A script is never rolled back, so it undoes what it must by itself.
 inline constexpr std::string_view kCommitScript = R"lua(
 local call, decode, args, numbers = redis.call, struct.unpack, ARGV, ARGV[3]
 
-local mark = call('HMGET', 'troupe:meta', 'identity', 'commits')
+local mark = call('HMGET', 'troupe:meta', 'identity', 'commits', 'upsets')
 local identity, commits = mark[1] or '', tonumber(mark[2]) or 0
-if args[1] ~= '' and (args[1] ~= identity or commits < tonumber(args[2])) then
-  return {identity, commits, ''}
+local upsets = tonumber(mark[3]) or 0
+local known_upsets, fence_count, write_count, sequel_count, change_count, at =
+    decode('>i8i4i4i4i4', numbers)
+if args[1] ~= '' and (args[1] ~= identity or commits < tonumber(args[2])) or
+   known_upsets >= 0 and known_upsets ~= upsets then
+  return {identity, commits}
 end
 
 -- unpack() fails at about 8,000 values.
@@ -73,12 +78,13 @@ local function fields(key, first, count)
   return values
 end
 local function call_with(command, key, values, first, last)
+  local reply
   for from = first, last, 4000 do
-    call(command, key, unpack(values, from, math.min(from + 3999, last)))
+    reply = call(command, key, unpack(values, from, math.min(from + 3999, last)))
   end
+  return reply
 end
 
-local fence_count, write_count, change_count, at = decode('>i4i4i4', numbers)
 local live = fields('troupe:fences', 4, fence_count)
 for i = 1, fence_count do
   local epoch
@@ -88,16 +94,39 @@ end
 live[0] = true
 local streams = 3 + fence_count
 local heads = fields('troupe:heads', streams + 1, write_count)
+local trims = fields('troupe:trimmed', streams + 1, write_count)
 
 -- The first write, and so the one that a full server refuses.
-commits = call('HINCRBY', 'troupe:meta', 'commits', 1)
+commits = call('HINCRBY', 'troupe:meta', 'commits', '1')
 
-local verdicts, moved, moves, fresh = {}, {}, 0, {}
-local arg = streams + write_count + 1
+local arg, first_at = streams + write_count + 1, at
+for i = 1, sequel_count do
+  local count, wanted, length
+  count, wanted, at = decode('>i4i8', numbers, at)
+  if count == 1 then
+    length = call('RPUSH', args[arg], args[arg + 1])
+  else
+    length = call_with('RPUSH', args[arg], args, arg + 1, arg + count)
+  end
+  if length ~= wanted then
+    arg, at = streams + write_count + 1, first_at
+    for _ = 1, i do
+      count, wanted, at = decode('>i4i8', numbers, at)
+      call('LTRIM', args[arg], 0, -count - 1)
+      arg = arg + count + 1
+    end
+    return {identity, commits}
+  end
+  arg = arg + count + 1
+end
+
+local verdicts, moved, fresh = {}, {}, {}
 for i = 1, write_count do
   local fence, count, expected
   fence, count, expected, at = decode('>i4i4i8', numbers, at)
-  local highest = tonumber(heads[i] or 0)
+  local stream = args[streams + i]
+  trims[i] = tonumber(trims[i] or 0)
+  local highest = math.max(heads[i] or 0, trims[i] + call('LLEN', stream))
   if not live[fence] then
     verdicts[i] = '1'
   elseif expected ~= highest and expected >= 0 then
@@ -105,28 +134,25 @@ for i = 1, write_count do
   else
     verdicts[i] = '0'
     heads[i] = highest + count
+    if heads[i] > 0 then
+      moved[#moved + 1] = stream
+      moved[#moved + 1] = string.format('%d', heads[i])
+    end
     if count > 0 then
-      local stream = args[streams + i]
-      if count == 1 then
-        call('RPUSH', stream, args[arg + 1])
-      else
-        call_with('RPUSH', stream, args, arg + 1, arg + count)
-      end
-      for event = arg + 1, arg + count do
+      call_with('RPUSH', stream, args, arg, arg + count - 1)
+      for event = arg, arg + count - 1 do
         local size = #args[event]
         if size > 1024 and
            size > tonumber(call('HGET', 'troupe:largest', stream) or 0) then
           call('HSET', 'troupe:largest', stream, size)
         end
       end
-      moves = moves + 2
-      moved[moves - 1], moved[moves] = stream, args[arg]
       if highest == 0 then fresh[#fresh + 1] = stream end
     end
   end
-  arg = arg + count + 1
+  arg = arg + count
 end
-call_with('HSET', 'troupe:heads', moved, 1, moves)
+call_with('HSET', 'troupe:heads', moved, 1, #moved)
 
 call_with('RPUSH', 'troupe:streams', fresh, 1, #fresh)
 for i, stream in ipairs(fresh) do
@@ -154,9 +180,9 @@ for _ = 1, change_count do
            struct.pack('>i8', sequence) .. bytes)
     elseif kind == 3 then
       local through = math.min(sequence, heads[write])
-      local trimmed = tonumber(call('HGET', 'troupe:trimmed', stream) or 0)
-      if through > trimmed then
-        call('LTRIM', stream, through - trimmed, -1)
+      if through > trims[write] then
+        upsets = call('HINCRBY', 'troupe:meta', 'upsets', '1')
+        call('LTRIM', stream, through - trims[write], -1)
         call('HSET', 'troupe:trimmed', stream, through)
         local tags = 'troupe:g:' .. name
         for _, tag in ipairs(call('ZRANGEBYSCORE', tags, 0, through)) do
@@ -176,7 +202,7 @@ for _ = 1, change_count do
     end
   end
 end
-return {identity, commits, table.concat(verdicts)}
+return {identity, commits, upsets, table.concat(verdicts), trims}
 )lua";
 
 // All of a read but its events, which are far cheaper to fetch outside Lua.
@@ -188,10 +214,11 @@ local call, results = redis.call, {}
 for arg = 2, #ARGV, 4 do
   local stream = ARGV[arg]
   local name = string.sub(stream, 10)
-  -- Events whose head is gone must not read as an empty stream.
-  local result = {call('HGET', 'troupe:heads', stream) or call('LLEN', stream),
-                  call('HGET', 'troupe:trimmed', stream) or 0,
-                  call('HGET', 'troupe:largest', stream) or 0, ''}
+  local trimmed = call('HGET', 'troupe:trimmed', stream) or 0
+  local highest = math.max(call('HGET', 'troupe:heads', stream) or 0,
+                           trimmed + call('LLEN', stream))
+  local result = {highest, trimmed, call('HGET', 'troupe:largest', stream) or 0,
+                  ''}
   if ARGV[arg + 1] ~= '0' then
     result[4] = call('ZREVRANGEBYSCORE', 'troupe:s:' .. name, ARGV[arg + 1],
                      '0', 'LIMIT', '0', '1')[1] or ''
