@@ -117,7 +117,7 @@ Cell::Activity Cell::activity() const {
   const bool down = Finished() || (more != nullptr &&
                                    more->down.load(std::memory_order_relaxed));
   const bool busy =
-      down || back_.last.load(std::memory_order_relaxed) != nullptr ||
+      down || back_.last.load(std::memory_order_acquire) != nullptr ||
       (more != nullptr && more->stalled.load(std::memory_order_relaxed));
   return {.busy = busy, .down = down, .waiting = busy ? Depth() : 0};
 }

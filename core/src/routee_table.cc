@@ -26,12 +26,20 @@ uint64_t ScoreOf(const Routee& routee) {
 
 }  // namespace
 
+const AnyRef& Routee::target() const {
+  if (!resolved || NeedsResolving()) return ref;
+  // Nothing may overtake the mail that a stand-in still has.
+  return is_child && Cell::Of(ref).activity().busy ? ref : resolved;
+}
+
 RouteeTable::RouteeTable(std::vector<Routee> routees,
                          const RouterOptions& options)
     : size_(routees.size()), routees_(std::move(routees)) {
   if (empty()) return;
   reciprocal_ = std::numeric_limits<uint64_t>::max() / size_ + 1;
-  if (std::ranges::all_of(routees_, &Routee::is_child)) {
+  if (std::ranges::all_of(routees_, [](const Routee& routee) {
+        return routee.is_child && !routee.is_remote;
+      })) {
     for (const Routee& routee : routees_)
       children_.push_back(&Cell::Of(routee.ref));
   }

@@ -17,8 +17,8 @@ struct Routee {
   AnyRef ref;
   bool is_child = false;
   bool is_remote = false;
-  // A group's `ref` is a selection. This saves resolving it for each message.
   bool is_path = false;
+  // The actor itself, where `ref` is a selection or a stand-in.
   AnyRef resolved;
   // For a cluster router: the address of its node, and a name that is the same
   // wherever the router runs.
@@ -28,9 +28,8 @@ struct Routee {
   bool NeedsResolving() const {
     return is_path && (!resolved || resolved.recipient()->Finished());
   }
-  const AnyRef& target() const {
-    return is_path && !NeedsResolving() ? resolved : ref;
-  }
+  // Where a message goes now.
+  const AnyRef& target() const;
 };
 
 // A router's routees at one moment. Immutable.

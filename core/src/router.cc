@@ -113,7 +113,7 @@ Receipt Router::ChooseFrom(const RouteeTable& table, uint32_t turn,
 
 [[gnu::always_inline]] inline Receipt Router::SendTo(const Routee& routee,
                                                      Message message) {
-  if (routee.is_child)
+  if (routee.is_child && !routee.is_remote)
     return static_cast<Cell*>(routee.ref.recipient())
         ->Accept(message.Release());
   if (routee.NeedsResolving()) RequestReview();

@@ -7,6 +7,7 @@
 #include "core/src/cell.h"
 #include "core/src/router.h"
 #include "core/src/runtime.h"
+#include "troupe/core/stand_in.h"
 #include "troupe/core/system.h"
 
 namespace troupe::internal {
@@ -57,8 +58,9 @@ class Router::Manager : public Actor {
   // Replaces the routees of a cluster pool that have stopped.
   struct Refill {};
 
-  using Accepts = Messages<GetRoutees, AddRoutee, RemoveRoutee, AdjustPoolSize,
-                           Review, Refill, Drain, Terminated, ChildStopped>;
+  using Accepts =
+      Messages<GetRoutees, AddRoutee, RemoveRoutee, AdjustPoolSize, Review,
+               Refill, Located, Drain, Terminated, ChildStopped>;
 
   explicit Manager(Router* router) : router_(*router) {}
 
@@ -123,6 +125,15 @@ class Router::Manager : public Actor {
     }
     if (router_.ResolvePaths() || router_.unpublished_) router_.Publish();
     if (router_.options_.resizer) router_.Resize();
+  }
+
+  void On(const Located& located) {
+    const auto routee =
+        std::ranges::find(router_.routees_, located.stand_in, &Routee::ref);
+    if (routee == router_.routees_.end()) return;
+    routee->resolved = located.actor;
+    router_.unpublished_ = true;
+    router_.RequestReview();
   }
 
   void On(Refill) {
@@ -263,6 +274,7 @@ absl::Status Router::SpawnRoutee(const std::string& node) {
   cell_->Watch(*child, Message::Of(Manager::ChildStopped{*child}));
   routees_.push_back({.ref = *child, .is_child = true, .is_remote = is_remote});
   if (shared_) shared_->AddRoutee(*child);
+  if (is_remote) child->Deliver(Message::Of(Locate{cell_->self()}));
   return absl::OkStatus();
 }
 

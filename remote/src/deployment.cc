@@ -7,6 +7,7 @@
 #include "remote/src/endpoint.h"
 #include "remote/src/insist.h"
 #include "troupe/core/host.h"
+#include "troupe/core/stand_in.h"
 #include "troupe/remote/address.h"
 #include "troupe/remote/ref_proto.h"
 #include "troupe/v1/deployment.pb.h"
@@ -66,7 +67,7 @@ class StandIn : public Actor {
   struct AfterFailure {};
 
   using Accepts = Messages<v1::DeployedFailed, AfterFailure, OtherSideStopped,
-                           PoisonPill, Kill>;
+                           PoisonPill, Kill, internal::Locate>;
 
   explicit StandIn(std::shared_ptr<Deployment> deployment)
       : state_(std::move(deployment)) {}
@@ -74,6 +75,9 @@ class StandIn : public Actor {
   void OnAny(Message message) { Forward(state_->actor, std::move(message)); }
   void On(PoisonPill pill) { Forward(state_->actor, pill); }
   void On(Kill kill) { Forward(state_->actor, kill); }
+  void On(const internal::Locate& locate) {
+    locate.router.Tell(internal::Located{Self(), state_->actor});
+  }
   void On(OtherSideStopped) { Stop(); }
 
   void On(const v1::DeployedFailed& failed) {

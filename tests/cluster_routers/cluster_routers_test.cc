@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <deque>
 #include <map>
 #include <set>
 #include <stdexcept>
@@ -167,6 +168,18 @@ TEST(ClusterRoutersTest, APoolRestartsAFailedRouteeAndReplacesAStoppedOne) {
   EXPECT_EQ(ask(""), "1:1");
   EXPECT_EQ(ask("stop"), "1:2");
   Eventually([&] { return ask("") == "1:1"; });
+}
+
+TEST(ClusterRoutersTest, APoolKeepsOrderWhileItsRouteeIsDeployed) {
+  TestCluster cluster(Crawlers(2));
+  const AnyRef pool = SpawnPool(cluster.node(0), {.roles = {"crawler"}});
+  std::deque<Future<StringValue>> asks;
+  for (int n = 1; n <= 5000; ++n) {
+    while (asks.size() < 500)
+      asks.push_back(pool.Ask<StringValue>(Text(""), kPatience));
+    ASSERT_EQ(Await(std::move(asks.front())).value(), absl::StrCat("1:", n));
+    asks.pop_front();
+  }
 }
 
 TEST(ClusterRoutersTest, APoolWithNoNodeRefusesUntilOneJoins) {
