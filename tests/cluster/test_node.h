@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "troupe/cluster/cluster.h"
+#include "troupe/cluster/services.h"
 #include "troupe/core/check.h"
 #include "troupe/core/mutex.h"
 #include "troupe/core/system.h"
@@ -73,6 +74,7 @@ struct TestNode {
   Transcript log;
   ActorSystem system;
   std::unique_ptr<Remote> remote;
+  std::unique_ptr<ClusterServices> services;  // If the test starts them.
   std::unique_ptr<Cluster> cluster;
 };
 

@@ -22,6 +22,7 @@ TestNode::TestNode(int index, TestNodeOptions options,
   remote_ =
       require(Remote::Start(system_, std::move(transport), options_.remote));
   cluster_ = require(Cluster::Create(system_, *remote_, options_.cluster));
+  services_ = ClusterServices::Start(system_, *remote_, *cluster_);
   sharding_ = require(Sharding::Create(system_, *remote_, *cluster_,
                                        options_.entities, options_.singletons));
   for (const EntityType& type : options_.entities)
@@ -33,6 +34,7 @@ TestNode::~TestNode() {
   SetPaused(system_, false);
   remote_->Stop(Duration::zero());
   sharding_.reset();
+  services_.reset();
   // Actors may use the cluster and the remote until they have stopped.
   system_.Shutdown(kForever).IgnoreError();
 }

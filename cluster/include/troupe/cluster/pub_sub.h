@@ -46,8 +46,8 @@ class PubSub {
   // `system` is that of a node, or has ClusterServices.
   explicit PubSub(const ActorSystem& system);
 
-  // A topic or group is named by 1 to 1024 bytes of UTF-8 with no control
-  // characters. The calls below fail with this error.
+  // A topic or group is named by 1 to 1024 bytes with no control characters.
+  // The calls below fail with this error.
   static absl::Status CheckName(std::string_view name);
 
   // Takes effect here at once, and ends when every member knows. After a

@@ -31,9 +31,6 @@ class ClusterServices {
 
   // Fails the calls that still wait.
   virtual ~ClusterServices() = default;
-
-  // Whether this member has fetched what the others knew when it joined.
-  virtual bool caught_up() const = 0;
 };
 
 }  // namespace troupe

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "troupe/cluster/cluster.h"
+#include "troupe/cluster/services.h"
 #include "troupe/core/system.h"
 #include "troupe/persistence/journal.h"
 #include "troupe/remote/remote.h"
@@ -66,6 +67,7 @@ class TestNode {
   std::map<std::string, AnyEntities, std::less<>> entities_;
   std::unique_ptr<Remote> remote_;
   std::unique_ptr<Cluster> cluster_;
+  std::unique_ptr<ClusterServices> services_;
   std::unique_ptr<Sharding> sharding_;
   bool paused_ = false;  // For the test's thread.
 };
