@@ -4,9 +4,11 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <future>
+#include <thread>
 
 #include "node/src/cli/commands.h"
 #include "node/src/cli/log.h"
@@ -98,10 +100,21 @@ int RunNode(const Arguments& arguments) {
   const auto ended = [&] {
     return end.wait_for(Duration(0)) == std::future_status::ready;
   };
+  // A reload may wait for the cluster, and must not hold up a stop.
+  bool reload_wanted = false;
+  std::atomic<bool> reloading = false;
+  std::jthread reload;
   while (!ended()) {
     const int signal = signals.Wait(std::chrono::hours(1));
     if (signal == SIGTERM || signal == SIGINT) break;
-    if (signal == SIGHUP) ReloadFiles(arguments, **node).IgnoreError();
+    reload_wanted = reload_wanted || signal == SIGHUP;
+    if (!reload_wanted || reloading.exchange(true)) continue;
+    reload_wanted = false;
+    reload = std::jthread([&] {
+      ReloadFiles(arguments, **node).IgnoreError();
+      reloading = false;
+      Signals::Wake();
+    });
   }
   StopOrExit(**node, config.drain + config.shutdown_timeout, signals);
   const absl::Status status = ended() ? end.get() : absl::OkStatus();

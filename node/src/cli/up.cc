@@ -8,8 +8,10 @@
 #include "node/src/cli/commands.h"
 #include "node/src/cli/process.h"
 #include "node/src/cli/signals.h"
+#include "node/src/journal/url.h"
 #include "node/src/json.h"
 #include "troupe/node/config.h"
+#include "troupe/node/journal_config.h"
 #include "troupe/node/security_config.h"
 #include "troupe/v1/gateway.pb.h"
 
@@ -43,6 +45,9 @@ std::vector<std::string> Differences(const Config& base, int index, int count) {
   std::vector<std::string> overrides = {
       absl::StrCat("cluster.seeds=[", absl::StrJoin(seeds, ", "), "]"),
       absl::StrCat("node.data_dir=", data.string(), "/", port + index)};
+  if (base.Section<JournalConfig>().url.empty()) {
+    overrides.push_back("journal.url=" + JsonString(SqliteUrlIn(data)));
+  }
   for (const auto& [key, address] : {std::pair("node.listen=", base.listen),
                                      {"node.advertise=", base.advertise},
                                      {"node.http=", base.http}}) {

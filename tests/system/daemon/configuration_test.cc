@@ -176,6 +176,23 @@ TEST(Reload, ATypeIsAddedNodeByNodeAndOnlyWithTheSameShards) {
     EXPECT_EQ(AddOne(second, absl::StrCat("/entity/e/", i)), 2);
 }
 
+TEST(Reload, APersistentTypeIsRefusedWhereTheJournalsDiffer) {
+  Configured first("");
+  Configured second("");
+  second.options().seeds = {first.address()};
+  ASSERT_TRUE(first.Run());
+  ASSERT_TRUE(second.Run());
+  constexpr char kFile[] = "entities: {a: {type: troupe.demo.Account}}";
+  ASSERT_EQ(first.Reload(kFile).code, 0);
+  EXPECT_EQ(
+      first.Ask<demo::Balance>("/entity/a/x", demo::GetBalance()).status(),
+      absl::OkStatus());
+  const Finished refused = second.Reload(kFile);
+  EXPECT_EQ(refused.code, 1);
+  EXPECT_THAT(refused.err, HasSubstr("journal"));
+  EXPECT_FALSE(second.Shards("a").ok());
+}
+
 TEST(Reload, ResizesEachKindOfPoolAndLosesNoMessage) {
   const auto file = [](int size) {
     return absl::Substitute(R"(
@@ -221,6 +238,19 @@ TEST(Reload, ANewActorBringsTheDeploymentOfItsChildren) {
       node.Reload(deployment + "actors: {master: {type: test.Master}}").code,
       0);
   EXPECT_TRUE(node.AwaitRoutees("/user/master", 3));
+}
+
+TEST(Reload, OneThatWaitsForTheClusterDoesNotHoldUpAStop) {
+  Configured node("");
+  node.options().seeds = {Loopback(ReservePorts())};
+  node.Start();
+  ASSERT_TRUE(Eventually([&] { return node.Members().ok(); }));
+  node.Write(absl::Substitute("entities: {e: $0}", kCounter));
+  node.Signal(SIGHUP);
+  EXPECT_EQ(node.Stop(), 0);
+  const std::string log = node.Log();
+  ASSERT_THAT(log, HasSubstr("the reload is refused"));
+  EXPECT_THAT(log, Not(HasSubstr("within 10s")));
 }
 
 TEST(Reload, ChangesTheLogLevel) {

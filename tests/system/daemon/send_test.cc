@@ -42,7 +42,10 @@ class Send : public testing::Test {
   }
 
   const TempDir folder_;
-  TestCluster cluster_{"entities: {counter: {type: troupe.demo.Counter}}", 1};
+  TestCluster cluster_{
+      "entities: {counter: {type: troupe.demo.Counter}, account: {type: "
+      "troupe.demo.Account}}",
+      1};
   Daemon& node_ = cluster_[0];
 };
 
@@ -84,6 +87,26 @@ TEST_F(Send, AFileStopsAtItsFirstMistakeAndSaysWhere) {
   EXPECT_THAT(node_.Command({"ask", "/user/a", kAdd, "@/no/such"}).err,
               HasSubstr("/no/such: cannot be read"));
   EXPECT_EQ(ValueOf("a"), 6);
+}
+
+TEST_F(Send, WithAKeyTheSameInputPaysOnce) {
+  const std::string file =
+      "@" + folder_.Write("in.jsonl", "{\"amount\": 10}\n{\"amount\": 10}");
+  const auto deposit = [](const std::string& port, const std::string& body,
+                          const std::string& key) {
+    return Troupe({"ask", "/entity/account/a", "troupe.demo.Deposit", body,
+                   "--key", key, "--timeout", "1m", "--node", port});
+  };
+  for (const std::string& port : {node_.address(), node_.http_address()}) {
+    EXPECT_THAT(deposit(port, kOne, "one").out,
+                StartsWith(R"({"amount":"1",)"));
+    EXPECT_THAT(deposit(port, file, "two").out,
+                HasSubstr("\n{\"amount\":\"21\","));
+  }
+  EXPECT_EQ(deposit(node_.address(), kOne, "").code, 2);
+  EXPECT_EQ(node_.Ask<demo::Balance>("/entity/account/a", demo::GetBalance())
+                ->amount(),
+            21);
 }
 
 TEST_F(Send, LoadSpreadsExactlyItsCountOverTheIds) {
