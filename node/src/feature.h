@@ -19,10 +19,9 @@ class Feature {
 
   // At the top of the file.
   virtual Keys TopKeys(Config&, const Types&) const { return {}; }
-  // Under `node`, `gateway`, each entry of `entities`, and each `router`.
+  // Under `node`, `gateway` and each `router`.
   virtual Keys NodeKeys(Config&) const { return {}; }
   virtual Keys GatewayKeys(Config&) const { return {}; }
-  virtual Keys EntityKeys(EntityConfig&, Scope) const { return {}; }
   virtual Keys RouterKeys(RouterConfig&, Scope) const { return {}; }
 
   // A rule over several sections, checked last. Its path starts at the top.

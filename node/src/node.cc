@@ -40,7 +40,8 @@ class RunningNode final : public NodeHost {
       : config_(std::move(config)),
         types_(std::move(types)),
         hooks_(std::move(hooks)),
-        address_(config_.address()) {}
+        address_(config_.address()),
+        system_(ToSystemOptions(config_, types_, hooks_.log)) {}
 
   // The order is the reverse of what depends on what. If the shutdown ran in
   // full, it has done most of this already.
@@ -49,7 +50,7 @@ class RunningNode final : public NodeHost {
     gateway_.Close(Duration(0));
     StopCluster();
     if (remote_) remote_->Stop();
-    if (system_) system_->Shutdown(kForever).IgnoreError();
+    system_.Shutdown(kForever).IgnoreError();
     http_ = nullptr;
     gateway_.AwaitChanges();
     while (!parts_.empty()) parts_.pop_back();
@@ -61,9 +62,9 @@ class RunningNode final : public NodeHost {
       if (auto part = feature->MakePart(*this))
         parts_.push_back(std::move(part));
     }
-    for (const auto step : {&RunningNode::MakeSystem, &RunningNode::BindHttp,
-                            &RunningNode::MakeRemote, &RunningNode::MakeCluster,
-                            &RunningNode::MakeSharding}) {
+    for (const auto step :
+         {&RunningNode::BindHttp, &RunningNode::MakeRemote,
+          &RunningNode::MakeCluster, &RunningNode::MakeSharding}) {
       if (absl::Status status = (this->*step)(); !status.ok()) return status;
     }
     return {};
@@ -102,7 +103,7 @@ class RunningNode final : public NodeHost {
   }
 
   const std::string& address() const override { return address_; }
-  ActorSystem& system() override { return *system_; }
+  ActorSystem& system() override { return system_; }
   Cluster& cluster() override { return *cluster_; }
   const Config& config() const override { return config_; }
   const Types& types() const override { return types_; }
@@ -136,16 +137,15 @@ class RunningNode final : public NodeHost {
     if (absl::Status fits = CheckSettings(type, recipe, settings); !fits.ok())
       return fits;
     if (!settings && recipe.new_settings) settings = recipe.new_settings();
-    Props props = recipe.props(*this, settings);
-    for (const auto& part : parts_) part->AdjustProps(type, props);
-    return props.WithType(type, settings ? settings->SerializeAsString() : "");
+    return recipe.props(*this, settings)
+        .WithType(type, settings ? settings->SerializeAsString() : "");
   }
 
   absl::Status Stop() override {
     std::call_once(stopping_, [this] {
       if (!launched_) return;
       Log("stopping");
-      stopped_ = system_->Shutdown(config_.drain + config_.shutdown_timeout);
+      stopped_ = system_.Shutdown(config_.drain + config_.shutdown_timeout);
       cluster_->Stop();
       http_ = nullptr;
       if (stopped_.ok()) Log("stopped");
@@ -155,7 +155,7 @@ class RunningNode final : public NodeHost {
 
  private:
   void Log(const std::string& text) const {
-    system_->log().Write(LogLevel::kInfo, "node", text);
+    system_.log().Write(LogLevel::kInfo, "node", text);
   }
 
   void* FindService(std::type_index type) override {
@@ -178,14 +178,6 @@ class RunningNode final : public NodeHost {
     return {};
   }
 
-  absl::Status MakeSystem() {
-    SystemOptions options = ToSystemOptions(config_, types_, hooks_.log);
-    const absl::Status status = EachPart(&Part::AdjustSystem, options);
-    if (!status.ok()) return status;
-    system_.emplace(std::move(options));
-    return {};
-  }
-
   absl::Status MakeRemote() {
     RemoteOptions options = config_.remote;
     options.advertise = address_;
@@ -194,7 +186,7 @@ class RunningNode final : public NodeHost {
         !status.ok())
       return status;
     auto remote =
-        Remote::Start(*system_, MakeGrpcTransport(std::move(grpc)), options);
+        Remote::Start(system_, MakeGrpcTransport(std::move(grpc)), options);
     if (!remote.ok()) return Blame({"node", "listen"}, remote.status());
     remote_ = *std::move(remote);
     return {};
@@ -204,7 +196,7 @@ class RunningNode final : public NodeHost {
     ClusterOptions options = config_.cluster;
     if (auto status = EachPart(&Part::AdjustCluster, options); !status.ok())
       return status;
-    auto cluster = Cluster::Create(*system_, *remote_, options);
+    auto cluster = Cluster::Create(system_, *remote_, options);
     if (!cluster.ok()) return Blame({"node", "data_dir"}, cluster.status());
     cluster_ = *std::move(cluster);
     return EachPart(&Part::Open);
@@ -214,8 +206,8 @@ class RunningNode final : public NodeHost {
     absl::StatusOr<Sharded> all = NewSharded(Config(), config_, *this, parts_);
     if (!all.ok()) return all.status();
     auto sharding =
-        Sharding::Create(*system_, *remote_, *cluster_,
-                         std::move(all->entities), std::move(all->singletons));
+        Sharding::Create(system_, *remote_, *cluster_, std::move(all->entities),
+                         std::move(all->singletons));
     if (!sharding.ok()) return Blame({"entities"}, sharding.status());
     for (const auto& [type, entity] : config_.entities) {
       entities_.emplace(type, (*sharding)->Of(type));
@@ -275,7 +267,7 @@ class RunningNode final : public NodeHost {
 
   // The node's steps take their places among the user's own tasks.
   absl::Status PlanShutdown() {
-    CoordinatedShutdown& shutdown = system_->coordinated_shutdown();
+    CoordinatedShutdown& shutdown = system_.coordinated_shutdown();
     // The rest of the time is for the actors.
     const Duration to_leave = config_.shutdown_timeout / 4 * 3;
     absl::Status status = shutdown.DefinePhase(
@@ -322,7 +314,7 @@ class RunningNode final : public NodeHost {
   void StopActors() {
     std::vector<Future<Done>> stopped;
     for (const char* guardian : {"/user", "/remote"}) {
-      const AnyRef ref = system_->FromUri(guardian);
+      const AnyRef ref = system_.FromUri(guardian);
       ref.Stop();
       stopped.push_back(ref.WhenStopped(
           std::min(config_.shutdown_timeout / 8, kLongestDrain)));
@@ -349,7 +341,7 @@ class RunningNode final : public NodeHost {
 
   NodeGateway gateway_{config_, *this};
   const std::shared_ptr<grpc::Service> grpc_ = MakeGrpcService(gateway_);
-  std::optional<ActorSystem> system_;
+  ActorSystem system_;
   std::unique_ptr<HttpServer> http_;
   std::unique_ptr<Remote> remote_;
   std::unique_ptr<Cluster> cluster_;

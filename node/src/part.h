@@ -49,11 +49,8 @@ class Part {
  public:
   virtual ~Part() = default;
 
-  // So far the host has only config(), types(), address(), gateway() and
-  // Provide().
-  virtual absl::Status AdjustSystem(SystemOptions&) { return {}; }
-
-  // From here on there is system(). Not called if the node has no `http`.
+  // So far the host has only config(), types(), address(), gateway(), Provide()
+  // and system(), as in MakePart(). Not called if the node has no `http`.
   virtual absl::Status AdjustHttp(HttpOptions&) { return {}; }
 
   virtual absl::Status AdjustRemote(RemoteOptions&, GrpcOptions&) { return {}; }
@@ -65,10 +62,6 @@ class Part {
   // made and locked.
   virtual absl::Status Open() { return {}; }
 
-  // For the recipe of each type in Types, wherever it is to run. It may be
-  // called at any later time too, from any thread.
-  virtual void AdjustProps(const std::string& /*type*/, Props&) {}
-
   // For each entry of `entities`, also one that a reload adds.
   virtual absl::Status AdjustEntityType(const EntityConfig&, EntityType&) {
     return {};
@@ -79,9 +72,11 @@ class Part {
   // system().coordinated_shutdown().
   virtual absl::Status Start() { return {}; }
 
-  // Takes on the keys that are marked Live(). `next` has passed every check, so
-  // this has no reason to refuse it. One reload runs at a time, and new
-  // entries of `actors` are spawned after this.
+  // May refuse a reload that has passed the checks, before anything changes.
+  virtual absl::Status AdmitReload(const Config& /*next*/) { return {}; }
+
+  // Takes on the keys that are marked Live(). It is too late to refuse. One
+  // reload runs at a time, and new entries of `actors` are spawned after this.
   virtual absl::Status Reload(const Config& /*previous*/,
                               const Config& /*next*/) {
     return {};

@@ -18,6 +18,9 @@ absl::StatusOr<Changes> Reloader::Reload(Config next) {
   if (!changes.ok() || changes->empty()) return changes;
 
   absl::Status status = CheckNamesAreFree(next);
+  for (const auto& part : parts_) {
+    if (status.ok()) status = part->AdmitReload(next);
+  }
   // The other members can refuse this step, so it is the first to change
   // anything.
   if (status.ok()) status = AddSharded(next);

@@ -2,7 +2,6 @@
 #include <chrono>
 
 #include "node/src/config/definition.h"
-#include "node/src/feature.h"
 
 namespace troupe::node {
 namespace {
@@ -88,8 +87,6 @@ Binding DefineEntity(EntityConfig* c, Scope scope) {
            "By default XXH3 of the id.",
            Text(&c->shard_function,
                 NameIn(scope.types.shard_functions, "shard function"))}});
-  for (const auto& feature : AllFeatures())
-    Append(keys, feature->EntityKeys(*c, scope));
   Append(keys, DefineRunning(&c->actor, scope));
   return Section(std::move(keys))
       .Check([c, scope] {
