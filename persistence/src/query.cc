@@ -1,10 +1,11 @@
 #include "troupe/persistence/query.h"
 
+#include <algorithm>
 #include <atomic>
 #include <functional>
-#include <optional>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "persistence/src/engine.h"
 #include "persistence/src/record.h"
 #include "troupe/v1/journal.pb.h"
@@ -111,6 +112,32 @@ bool AddEvent(const StreamId& stream, const StoreRecord& stored,
   return true;
 }
 
+// Retention deletes only from the front, and never the last event. Any other
+// gap is damage.
+absl::StatusOr<Page<StoredEvent>> ReadEvents(JournalStore& store,
+                                             const StreamId& stream,
+                                             uint64_t after) {
+  const StoreRead reads[] = {
+      {.stream = stream, .after = after, .max_events = kPageItems},
+      {.stream = stream, .max_events = 1}};
+  const auto contents = store.Read({}, reads);
+  if (!contents.ok()) return contents.status();
+  const StoreContent& content = contents->front();
+  const std::vector<StoreRecord>& oldest = contents->back().events;
+  uint64_t next = std::max(after + 1, oldest.empty() ? 0 : oldest[0].sequence);
+  Page<StoredEvent> page;
+  for (const StoreRecord& event : content.events) {
+    if (event.sequence > next) break;
+    if (!AddEvent(stream, event, event.sequence, page)) return page;
+    next = event.sequence + 1;
+  }
+  if (page.items.empty() && next <= content.highest) {
+    page.error = absl::DataLossError(absl::StrCat(
+        persistence::NameOf(stream), ": event ", next, " is missing"));
+  }
+  return page;
+}
+
 }  // namespace
 
 std::unique_ptr<Cursor<ListedStream>> QueryIds(const Journal& journal,
@@ -140,17 +167,8 @@ std::unique_ptr<Cursor<StoredEvent>> QueryEvents(const Journal& journal,
                                                  QueryOptions options) {
   return std::make_unique<PagedCursor<StoredEvent>>(
       journal, options,
-      [stream = std::move(stream)](JournalStore& store, uint64_t after)
-          -> absl::StatusOr<Page<StoredEvent>> {
-        const StoreRead read{
-            .stream = stream, .after = after, .max_events = kPageItems};
-        const auto contents = store.Read({}, {&read, 1});
-        if (!contents.ok()) return contents.status();
-        Page<StoredEvent> page;
-        for (const StoreRecord& event : contents->front().events) {
-          if (!AddEvent(stream, event, event.sequence, page)) break;
-        }
-        return page;
+      [stream = std::move(stream)](JournalStore& store, uint64_t after) {
+        return ReadEvents(store, stream, after);
       });
 }
 

@@ -189,6 +189,15 @@ TEST_F(HistoryTest, AQueryStopsAtADamagedEvent) {
             "@actor/a: event 2 is damaged");
 }
 
+TEST_F(HistoryTest, AQueryTellsAGapFromWhatRetentionDeleted) {
+  Fill(7, {.snapshot_every = 4, .keep_snapshots = 1, .delete_events = true});
+  Execute("DELETE FROM events WHERE sequence = 6");
+  const auto cursor = QueryEvents(*journal_, {kPlainActorType, "a"});
+  EXPECT_THAT(Amounts(Await(cursor->Next())), ElementsAre(4, 5));
+  EXPECT_EQ(AwaitError(cursor->Next()).message(),
+            "@actor/a: event 6 is missing");
+}
+
 TEST_F(HistoryTest, ATableKeepsItsOrderAndHasOneWriter) {
   const JournalTable first = Await(JournalTable::Open(*journal_, "t")).table;
   for (int i = 0; i < 100; ++i) {
