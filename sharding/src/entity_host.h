@@ -43,6 +43,9 @@ class EntityHost final : public ShardHost {
 
   void OpenRemote(int shard, const Member& owner, uint64_t view) override;
   void OpenLocal(int shard) override { at(shard).OpenLocal(); }
+  void SetNarrow(int shard, bool narrow) override {
+    at(shard).SetNarrow(narrow);
+  }
   void Close(int shard) override { at(shard).Close(); }
   void Refuse(int shard) override { at(shard).Refuse(); }
   bool TakeUsed(int shard) override { return at(shard).TakeUsed(); }

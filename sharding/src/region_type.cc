@@ -58,16 +58,20 @@ void RegionType::Own(int id, MemberId source, uint64_t view) {
 
 void RegionType::Route(int id) {
   Shard& shard = shards_[id];
+  const bool narrow = shard.phase == v1::SHARD_PHASE_EASING;
   // Buffering for an owner that seems dead saves the messages for its heir.
   const Member* owner =
-      shard.phase == v1::SHARD_PHASE_OPEN &&
+      (shard.phase == v1::SHARD_PHASE_OPEN || narrow) &&
               !std::ranges::binary_search(context_.unreachable, shard.owner)
           ? context_.roster.Find(shard.owner)
           : nullptr;
   const MemberId route = owner ? owner->id : kNobody;
   const bool refusing =
       context_.leaving && shard.phase == v1::SHARD_PHASE_HOMELESS;
-  if (route == shard.route && refusing == shard.refusing) return;
+  if (route == shard.route && refusing == shard.refusing &&
+      narrow == shard.narrow) {
+    return;
+  }
 
   if (shard.route != kNobody || shard.refusing) {
     host_.Close(id);
@@ -75,6 +79,8 @@ void RegionType::Route(int id) {
   }
   shard.route = route;
   shard.refusing = refusing;
+  shard.narrow = narrow;
+  host_.SetNarrow(id, narrow);
   if (refusing) {
     host_.Refuse(id);
   } else if (route == context_.outbox.self) {

@@ -58,6 +58,7 @@ class RegionType {
   struct Shard {
     v1::ShardPhase phase = v1::SHARD_PHASE_HOMELESS;
     bool refusing = false;
+    bool narrow = false;
     MemberId owner;
     MemberId route;  // Whom the gate is open to.
   };

@@ -43,6 +43,9 @@ std::optional<Shard::Key> Shard::Key::Parse(std::string_view bytes) {
 
 Receipt Shard::Send(std::string_view id, Message message) {
   const Guard guard(*this);
+  if (narrow_ && Residents::Current() == nullptr) [[unlikely]] {
+    return Hold(id, std::move(message));
+  }
   return Pass(id, std::move(message));
 }
 
@@ -83,7 +86,8 @@ Receipt Shard::Forward(std::string_view id, Message message) {
 }
 
 Receipt Shard::Hold(std::string_view id, Message message) {
-  if (const Residents* home = Residents::Current()) {
+  const Residents* home = Residents::Current();
+  if (home != nullptr) {
     // An entity whose own shard is moving cannot finish while its ask waits
     // here. So the ask goes in, unless it would overtake that entity's mail.
     const Recipient* sender = CurrentActor().recipient();
@@ -110,7 +114,8 @@ Receipt Shard::Hold(std::string_view id, Message message) {
   }
   const Instant expiry = ExpiryOf(message, *context_->system);
   if (expiry < next_expiry_) context_->ExpireBy(next_expiry_ = expiry);
-  buffer_.push_back({std::string(id), std::move(message), expiry});
+  buffer_.push_back(
+      {std::string(id), std::move(message), expiry, home != nullptr});
   return Receipt::Congested(ahead * kLoadWhenFull / limit);
 }
 
@@ -118,7 +123,7 @@ void Shard::ExpireAsks(Instant now) {
   const Guard guard(*this);
   if (now >= next_expiry_) {
     next_expiry_ = Instant::max();
-    for (auto& [id, message, expiry] : buffer_) {
+    for (auto& [id, message, expiry, from_entity] : buffer_) {
       if (expiry > now) {
         next_expiry_ = std::min(next_expiry_, expiry);
       } else {
@@ -148,16 +153,24 @@ void Shard::Requeue(const std::string& id, std::vector<Message> mail) {
 
 void Shard::Open(Route route) {
   route_.store(route, std::memory_order_relaxed);
-  for (std::vector<Waiting>* queue : {&requeued_, &buffer_}) {
-    context_->buffered.fetch_sub(queue->size(), std::memory_order_relaxed);
-    for (auto& [id, message, expiry] : std::exchange(*queue, {})) {
-      // It was accepted, so the burst must not overflow the connection.
-      if (route == Route::kRemote) message.MarkEssential();
-      Pass(id, std::move(message));
+  const size_t before = requeued_.size() + buffer_.size();
+  const auto flush = [&](Waiting& waiting) {
+    // It was accepted, so the burst must not overflow the connection.
+    if (route == Route::kRemote) waiting.message.MarkEssential();
+    Pass(waiting.id, std::move(waiting.message));
+  };
+  for (Waiting& waiting : std::exchange(requeued_, {})) flush(waiting);
+  for (Waiting& waiting : std::exchange(buffer_, {})) {
+    if (narrow_ && !waiting.from_entity) {
+      buffer_.push_back(std::move(waiting));
+    } else {
+      flush(waiting);
     }
   }
+  context_->buffered.fetch_sub(before - buffer_.size(),
+                               std::memory_order_relaxed);
   entities_in_buffer_.clear();
-  next_expiry_ = Instant::max();
+  if (buffer_.empty()) next_expiry_ = Instant::max();
 }
 
 void Shard::OpenRemote(Channel channel, uint64_t view) {
@@ -172,8 +185,14 @@ void Shard::OpenLocal() {
   Open(Route::kLocal);
 }
 
+void Shard::SetNarrow(bool narrow) {
+  const Guard guard(*this);
+  narrow_ = narrow;
+}
+
 void Shard::Close() {
   const Guard guard(*this);
+  narrow_ = false;
   route_.store(Route::kClosed, std::memory_order_relaxed);
   channel_ = {};
 }

@@ -54,6 +54,7 @@ class Shard final : public RefCounted {
   // As in ShardHost.
   void OpenRemote(Channel channel, uint64_t view);
   void OpenLocal();
+  void SetNarrow(bool narrow);
   void Close();
   void Refuse();
   bool TakeUsed();
@@ -90,6 +91,7 @@ class Shard final : public RefCounted {
     std::string id;
     Message message;
     Instant expiry = Instant::max();
+    bool from_entity = false;
   };
 
   Route route() const { return route_.load(std::memory_order_relaxed); }
@@ -101,6 +103,7 @@ class Shard final : public RefCounted {
   SpinLock lock_;
   // Written under the lock. Other shards read it without, as a hint.
   std::atomic<Route> route_ = Route::kClosed;
+  bool narrow_ = false;
   bool used_ = false;
   uint32_t route_view_ = 0;
   uint32_t start_view_ = 0;

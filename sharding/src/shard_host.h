@@ -22,6 +22,9 @@ class ShardHost {
   // carries the number `view`.
   virtual void OpenRemote(int shard, const Member& owner, uint64_t view) = 0;
   virtual void OpenLocal(int shard) = 0;
+  // Before opening: whether the gate lets through only what entities send, and
+  // goes on buffering the rest.
+  virtual void SetNarrow(int shard, bool narrow) = 0;
   // Buffers from now on.
   virtual void Close(int shard) = 0;
   // Makes dead letters of what is buffered and of all else, since this node is

@@ -100,7 +100,7 @@ void ShardTable::Set(int id, v1::ShardPhase phase, MemberId owner,
 void ShardTable::GrantToTarget(int id, MemberId source) {
   Shard& shard = shards_[id];
   shard.call_offs = 0;
-  shard.stalls = 0;
+  shard.eased = false;
   shard.deadline = Instant::min();
   Set(id,
       shard.target == kNobody ? v1::SHARD_PHASE_HOMELESS
@@ -122,7 +122,8 @@ void ShardTable::Plan(const std::vector<const Member*>& nodes,
   std::vector<int> homes;
   for (const Shard& shard : shards_) {
     const bool departing = shard.phase == v1::SHARD_PHASE_CLOSING ||
-                           shard.phase == v1::SHARD_PHASE_DRAINING;
+                           shard.phase == v1::SHARD_PHASE_DRAINING ||
+                           shard.eased;
     homes.push_back(index_of(departing ? shard.target : shard.owner));
   }
   if (settings_.singleton()) {
@@ -152,22 +153,24 @@ void ShardTable::Advance(Instant now) {
     Step(*next++, now);  // It may take that shard out of the set.
   }
   StartMoves(now);
-  if (settled()) caution_ = 0;
 }
 
 void ShardTable::Step(int id, Instant now) {
   Shard& shard = shards_[id];
   if (shard.phase == v1::SHARD_PHASE_STARTING) {
     if (!OwnerFinished(id)) return;
-    Set(id, v1::SHARD_PHASE_OPEN, shard.owner);
-    if (shard.call_offs > 0) reopened_ = shard.version;
-    if (shard.owner != shard.target) misplaced_.insert(id);
-  } else if (shard.phase == v1::SHARD_PHASE_CLOSING && Closed(id)) {
+    shard.eased ? Ease(id, now) : Reopen(id);
+  } else if (shard.phase == v1::SHARD_PHASE_EASING) {
+    if (now >= shard.eased_until && AllFinished(id)) {
+      StartClosing(id, now);
+    } else if (now >= shard.deadline) {
+      Reopen(id);
+    }
+  } else if (shard.phase == v1::SHARD_PHASE_CLOSING && AllFinished(id)) {
     // Time that slow links took must not count against the entities.
     shard.deadline = now + Patience(shard.call_offs);
     Set(id, v1::SHARD_PHASE_DRAINING, shard.owner);
   } else if (shard.phase == v1::SHARD_PHASE_DRAINING && OwnerFinished(id)) {
-    if (shard.stalls == 0 && caution_ > 0) --caution_;
     GrantToTarget(id, shard.owner);
   } else if (now >= shard.deadline) {
     CallOff(id, now);
@@ -177,15 +180,37 @@ void ShardTable::Step(int id, Instant now) {
 void ShardTable::CallOff(int id, Instant now) {
   Shard& shard = shards_[id];
   ++shard.call_offs;
-  // Entities of shards that drain together may be awaiting each other. Longer
-  // patience cannot end that, but moving fewer at once does.
-  if (shard.phase == v1::SHARD_PHASE_DRAINING) {
-    caution_ = std::max(caution_, std::min(++shard.stalls * 2, kMaxDoublings));
-  }
+  // Its entities may be awaiting asks that wait at a gate. Longer patience
+  // cannot end that, but easing does. Every other time it opens, to serve all
+  // senders.
+  shard.eased = shard.phase == v1::SHARD_PHASE_DRAINING && !shard.eased;
   // Time for the buffers to be served.
   shard.deadline = now + Patience(shard.call_offs) / 8;
   // The owner may have released it by now, so it is the source too.
   Set(id, v1::SHARD_PHASE_STARTING, shard.owner, shard.owner);
+}
+
+void ShardTable::Ease(int id, Instant now) {
+  Shard& shard = shards_[id];
+  shard.eased_until = now + Patience(shard.call_offs) / 8;
+  shard.deadline = now + Patience(shard.call_offs) / 2;
+  shard.awaited = kNobody;
+  Set(id, v1::SHARD_PHASE_EASING, shard.owner);
+}
+
+void ShardTable::Reopen(int id) {
+  Shard& shard = shards_[id];
+  shard.eased = false;
+  Set(id, v1::SHARD_PHASE_OPEN, shard.owner);
+  if (shard.call_offs > 0) reopened_ = shard.version;
+  if (shard.owner != shard.target) misplaced_.insert(id);
+}
+
+void ShardTable::StartClosing(int id, Instant now) {
+  Shard& shard = shards_[id];
+  shard.deadline = now + Patience(shard.call_offs);
+  shard.awaited = kNobody;
+  Set(id, v1::SHARD_PHASE_CLOSING, shard.owner);
 }
 
 void ShardTable::StartMoves(Instant now) {
@@ -200,24 +225,14 @@ void ShardTable::StartMoves(Instant now) {
     const int id = *next++;
     Shard& shard = shards_[id];
     // With nowhere to go, there is no service left to protect.
-    if (shard.target != kNobody) {
-      if (unsettled_.size() >= MoveLimit(caution_)) return;
-      // One that has stalled keeps its own caution, however others fare.
-      if (unsettled_.size() >= MoveLimit(shard.stalls * 2)) continue;
+    if (shard.target != kNobody && unsettled_.size() >= settings_.max_moves()) {
+      return;
     }
-    if (now < shard.deadline) continue;
-    shard.deadline = now + Patience(shard.call_offs);
-    shard.awaited = kNobody;
-    Set(id, v1::SHARD_PHASE_CLOSING, shard.owner);
+    if (now >= shard.deadline) StartClosing(id, now);
   }
 }
 
-size_t ShardTable::MoveLimit(int halvings) const {
-  return std::max(settings_.max_moves() >> std::min(halvings, kMaxDoublings),
-                  1u);
-}
-
-bool ShardTable::Closed(int id) {
+bool ShardTable::AllFinished(int id) {
   Shard& shard = shards_[id];
   for (auto next = ledger_.regions.lower_bound(shard.awaited);
        next != ledger_.regions.end(); ++next) {

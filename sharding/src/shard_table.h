@@ -70,9 +70,11 @@ class ShardTable {
     uint64_t version = 0;
 
     MemberId target;    // Where it belongs.
-    MemberId awaited;   // While closing, regions before this one have finished.
+    MemberId awaited;   // While closing or easing, regions before this one have
+                        // finished.
     int call_offs = 0;  // Since it last moved.
-    int stalls = 0;     // Those that came while it was draining.
+    bool eased = false;  // Since it was last open.
+    Instant eased_until;
     // When the move is called off or, after that, may be tried again.
     Instant deadline = Instant::min();
   };
@@ -83,9 +85,11 @@ class ShardTable {
   void GrantToTarget(int id, MemberId source);
   void Step(int id, Instant now);
   void CallOff(int id, Instant now);
+  void Ease(int id, Instant now);
+  void Reopen(int id);
+  void StartClosing(int id, Instant now);
   void StartMoves(Instant now);
-  size_t MoveLimit(int halvings) const;
-  bool Closed(int id);
+  bool AllFinished(int id);
   bool OwnerFinished(int id) const;
 
   v1::EntityDeclaration settings_;
@@ -94,11 +98,8 @@ class ShardTable {
 
   std::vector<Shard> shards_;
   std::map<uint64_t, int> changes_;  // Each shard, by its version.
-  std::set<int> unsettled_;          // Starting, closing or draining.
+  std::set<int> unsettled_;          // Neither open nor homeless.
   std::set<int> misplaced_;          // Open, but not at their target.
-  // How many times the limit on moves is halved, after drains that stalled.
-  // Each shard that moves without stalling takes one back.
-  int caution_ = 0;
   // After a call-off, no move starts until every region has this version. A
   // silent one would only make the next shards pause in vain.
   uint64_t reopened_ = 0;

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "gmock/gmock.h"
+#include "sharding/src/shard.h"
 #include "tests/sharding/journal_fixture.h"
 #include "troupe/persistence/table.h"
 
@@ -113,6 +114,40 @@ TEST_F(PersistentEntityTest, ARenamedTypeAndASingletonKeepTheirHistory) {
     EXPECT_EQ(ref.Ask<Tally>(Read(), kPatience).Wait()->count(), 1);
   }
   EXPECT_EQ(node(0).Read("a").count(), 0);
+}
+
+// Says after how long the entities of its type passivate.
+template <class Base>
+class Curious : public Base {
+ public:
+  using Accepts = Messages<Read>;
+  using Base::Base;
+  Duration On(const Read&) {
+    return troupe::sharding::Residents::Current()
+        ->shard()
+        .context()
+        .passivate_after();
+  }
+};
+
+TEST_F(PersistentEntityTest, OnlyPersistentEntitiesPassivateByDefault) {
+  Form(1);
+  const Props persistent = Props::Of<Curious<Ledger>>(&observer_, "");
+  Sharding& sharding = *node(0).sharding;
+  ASSERT_EQ(sharding.Add({{"plain", Props::Of<Curious<Entity>>()},
+                          {"persistent", persistent},
+                          {"never", persistent, {.passivate_after = kForever}},
+                          {"kept", persistent, {.remember_entities = true}}}),
+            absl::OkStatus());
+  for (const std::string type : {"plain", "persistent", "never", "kept"}) {
+    EXPECT_EQ(sharding.Of(type)
+                  .Get(type)
+                  .Ask<Duration>(Read(), kPatience)
+                  .Wait()
+                  .value(),
+              type == "persistent" ? Duration(2min) : kForever)
+        << type;
+  }
 }
 
 class RememberedTest : public JournalTest {

@@ -23,6 +23,7 @@ struct Numbered {
   int shard;
   int sender;
   uint64_t number;
+  bool from_entity;
   uint64_t view = 0;
 };
 
@@ -119,6 +120,7 @@ class ShardingProcess final : public Process, private sharding::ShardHost {
     std::string address;  // Empty while closed.
     uint64_t view = 0;
     bool refusing = false;
+    bool narrow = false;
     bool used = false;
     std::vector<Numbered> buffer;
   };
@@ -137,6 +139,9 @@ class ShardingProcess final : public Process, private sharding::ShardHost {
     Open(shard, owner.address);
   }
   void OpenLocal(int shard) override { Open(shard, address()); }
+  void SetNarrow(int shard, bool narrow) override {
+    gates_[shard].narrow = narrow;
+  }
   void Close(int shard) override {
     if (!gates_[shard].address.empty()) closed_.insert(shard);
     gates_[shard].address.clear();
@@ -239,15 +244,18 @@ class ShardingProcess final : public Process, private sharding::ShardHost {
   void SendOne() {
     if (model_.calm || leaving_ || view_ == nullptr || !declared_) return;
     ++model_.sent;
-    Send({static_cast<int>(environment_.Random(gates_.size())), number_,
-          ++last_sent_});
+    // Each process has two senders, of which one is an entity.
+    const bool from_entity = environment_.Random(2) == 0;
+    Send({static_cast<int>(environment_.Random(gates_.size())),
+          2 * number_ + from_entity, ++last_sent_, from_entity});
   }
 
   void Send(Numbered message) {
     Gate& gate = gates_[message.shard];
-    if (gate.address == address()) {
+    const bool passes = !gate.narrow || message.from_entity;
+    if (passes && gate.address == address()) {
       Enqueue(message);
-    } else if (!gate.address.empty()) {
+    } else if (passes && !gate.address.empty()) {
       gate.used = true;
       message.view = gate.view;
       environment_.Send(Lane::kData, gate.address, message);
