@@ -2,8 +2,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "sharding/src/producer_actor.h"
-#include "sharding/src/settled.h"
 #include "sharding/src/type_context.h"
+#include "troupe/core/settled.h"
 
 namespace troupe {
 namespace {
@@ -32,7 +32,7 @@ absl::StatusOr<std::string> TargetOf(const AnyRef& consumer) {
 }
 
 Future<Done> Refused(const absl::Status& error) {
-  return sharding::Settled<Done>(
+  return Settled<Done>(
       NotDelivered(error.code(), std::string(error.message())));
 }
 

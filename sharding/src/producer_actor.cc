@@ -8,9 +8,9 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "sharding/src/intake.h"
-#include "sharding/src/settled.h"
 #include "sharding/src/type_context.h"
 #include "troupe/core/host.h"
+#include "troupe/core/settled.h"
 
 namespace troupe::sharding {
 namespace {

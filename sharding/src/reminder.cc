@@ -5,8 +5,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "sharding/src/registrar.h"
-#include "sharding/src/settled.h"
 #include "sharding/src/shard.h"
+#include "troupe/core/settled.h"
 
 namespace troupe {
 namespace {
@@ -17,14 +17,14 @@ using sharding::Residents;
 constexpr Duration kLongestDelay = std::chrono::years(100);
 
 Future<Done> Invalid(const std::string& fault) {
-  return sharding::Settled<Done>(absl::InvalidArgumentError(fault));
+  return Settled<Done>(absl::InvalidArgumentError(fault));
 }
 
 Future<Done> Change(std::string_view name, std::optional<std::string> value) {
   Residents* home = Residents::Current();
   if (home == nullptr ||
       !sharding::TakesReminders(home->shard().context().type)) {
-    return sharding::Settled<Done>(absl::FailedPreconditionError(
+    return Settled<Done>(absl::FailedPreconditionError(
         "reminders are for entities and singletons that have troupe::Reminder "
         "in their Accepts list"));
   }

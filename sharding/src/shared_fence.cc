@@ -1,6 +1,6 @@
 #include "sharding/src/shared_fence.h"
 
-#include "sharding/src/settled.h"
+#include "troupe/core/settled.h"
 #include "troupe/persistence/journal.h"
 
 namespace troupe::sharding {
