@@ -96,5 +96,6 @@ int main(int argc, char** argv) {
       troupe::Types()
           .Add<bank::Account>("bank.Account")
           .AddProps("bank.Outbox",
-                    *troupe::ProducerProps({.queue = "transfers"})));
+                    *troupe::ProducerProps({.queue = "transfers"}),
+                    /*persistent=*/true));
 }

@@ -40,6 +40,8 @@ Facts TermsOf(const std::vector<EntityType>& types) {
     }
     if (type.options.proxy_only) continue;
     terms["stored name of " + what] = StoredName(type);
+    // Or a rename in a rolling restart would run each entity twice.
+    terms["owner of the history " + StoredName(type)] = what;
   }
   return terms;
 }

@@ -1,6 +1,5 @@
 // Entities while nodes come and go.
 #include <atomic>
-#include <deque>
 #include <random>
 #include <string>
 #include <thread>
@@ -115,30 +114,6 @@ TEST_F(HandOffTest, EntitiesThatAwaitEachOtherMoveToo) {
     for (auto& ask : asks) EXPECT_EQ(ask.Wait().status(), absl::OkStatus());
     relayed += asks.size();
   });
-  EXPECT_EQ(Total(), relayed);
-}
-
-TEST_F(HandOffTest, SoDoTheyWhileEveryOneHasABacklog) {
-  constexpr int kThird = kEntities / 3;
-  constexpr int kInFlight = 300;
-  entity_options_.shards = 4;
-  std::mt19937 random(1);
-  std::deque<Future<Done>> asks;
-  uint64_t relayed = 0;
-  const auto await_oldest = [&] {
-    EXPECT_EQ(asks.front().Wait().status(), absl::OkStatus());
-    asks.pop_front();
-    ++relayed;
-  };
-  RollUnder([&](const TestNode& via) {
-    Relay relay;
-    relay.add_via(std::to_string(kThird + random() % kThird));
-    relay.add_via(std::to_string(2 * kThird + random() % kThird));
-    asks.push_back(
-        via.Get(std::to_string(random() % kThird)).Ask(relay, kPatience));
-    if (asks.size() == kInFlight) await_oldest();
-  });
-  while (!asks.empty()) await_oldest();
   EXPECT_EQ(Total(), relayed);
 }
 

@@ -82,6 +82,29 @@ TEST_F(PersistentEntityTest, AShardIsClaimedOnceAndAgainAfterALateClaim) {
   EXPECT_EQ(node(0).journal->Claim("tally/0").Wait()->epoch, 4);
 }
 
+TEST_F(PersistentEntityTest, ACutOffNodeWritesNothingAndHostsAgainLater) {
+  Form(3);
+  const std::string id = IdOn(2);
+  ASSERT_TRUE(Call(node(0).Get(id), Numbered(0, 1)).ok());
+  for (int other = 0; other < 2; ++other) {
+    network_.Cut(node(2).address, node(other).address);
+    network_.Cut(node(other).address, node(2).address);
+  }
+  ASSERT_TRUE(Eventually([&] { return !node(2).cluster->ready(); }));
+  Future<Done> stale = node(2).Get(id).Ask(Numbered(0, 2), kPatience);
+  AwaitBalance(2);
+  ASSERT_TRUE(Call(node(0).Get(id), Numbered(0, 2)).ok());
+
+  network_.HealAll();
+  EXPECT_EQ(OutcomeOf(stale.Wait().status()), Outcome::kNotDelivered);
+  AwaitBalance(3);
+  Leave(0);
+  Leave(1);
+  const Tally tally = node(2).Read(id);
+  EXPECT_EQ(tally.count(), 2);
+  EXPECT_EQ(tally.out_of_order(), 0);
+}
+
 TEST_F(PersistentEntityTest, AFailedClaimNamesItsCauseAndHeals) {
   Form(1);
   *outage_ = true;

@@ -138,6 +138,8 @@ TEST_F(ShardingTest, ABadAdditionIsRefusedWhole) {
               HasSubstr("shard count of entity type late"));
   EXPECT_THAT(refusal(type("late", {.shards = 6, .stored_as = "early"})),
               HasSubstr("stored name of entity type late"));
+  EXPECT_THAT(refusal(type("renamed", {.stored_as = "late"})),
+              HasSubstr("owner of the history late"));
   EXPECT_THAT(refusal(type("tally")), HasSubstr("declared twice"));
   EXPECT_THAT(refusal(type("other", {.stored_as = "tally"})),
               HasSubstr("share its history with entity type tally"));

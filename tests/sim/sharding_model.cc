@@ -141,6 +141,7 @@ class ShardingProcess final : public Process, private sharding::ShardHost {
   void OpenLocal(int shard) override { Open(shard, address()); }
   void SetNarrow(int shard, bool narrow) override {
     gates_[shard].narrow = narrow;
+    model_.shards[shard].narrowings += narrow;
   }
   void Close(int shard) override {
     if (!gates_[shard].address.empty()) closed_.insert(shard);

@@ -47,6 +47,7 @@ struct ShardHistory {
   uint64_t starts = 0;
   uint64_t running = 0;  // The start whose first handler came last.
   uint64_t call_offs = 0;
+  uint64_t narrowings = 0;  // Of a gate, on any node.
 };
 
 class ShardingModel : public Plugin {

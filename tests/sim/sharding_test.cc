@@ -207,7 +207,8 @@ TEST_F(ShardingStory, TheCoordinatorMayDieAtAnyStepOfAMove) {
 }
 
 TEST_F(ShardingStory, SlowHandlersDelayAMoveButItEnds) {
-  model_.options.send_every = 200ms;
+  // About a quarter of the shards are in a slow handler at any time.
+  model_.options.send_every = 10ms;
   model_.options.slow_handler = 5s;
   Form(3);
   world_.RunFor(20s);
@@ -215,6 +216,7 @@ TEST_F(ShardingStory, SlowHandlersDelayAMoveButItEnds) {
   Leave(1);
   ExpectSettled();
   EXPECT_GT(Sum(&ShardHistory::call_offs), 0);
+  EXPECT_GT(Sum(&ShardHistory::narrowings), 0);
   EXPECT_EQ(model_.dead_letters, 0);
 }
 
