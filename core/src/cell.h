@@ -290,7 +290,7 @@ class Cell final : public Recipient, public Runnable {
   void BuryLateMail();
 
   // cell_turn.cc
-  void DispatchInline(Envelope* envelope);
+  void DispatchInline(Envelope* envelope, bool in_context);
   bool Intercepted(Envelope* envelope);
   void DispatchWithContext(Envelope* envelope);
   bool MayCatchUp() const;
@@ -305,7 +305,7 @@ class Cell final : public Recipient, public Runnable {
   void Continue(Activation& activation, std::coroutine_handle<> from);
   void EndTask(Activation& activation);
   bool MayResume();
-  void Conclude(Delivery& delivery);
+  void Conclude(Delivery& delivery, bool in_context);
   void FailDelivery(Delivery& delivery);
   void CancelTasks(std::string_view why);
 

@@ -102,8 +102,7 @@ void Cell::Advance() {
 
 void Cell::Construct() {
   phase_ = Phase::kRunning;
-  Tally& tally = runtime().tally();
-  (tallied_ ? tally.restarts : tally.started).Add();
+  this_thread.tally.Add(tallied_ ? Tally::kRestarts : Tally::kStarted);
   tallied_ = true;
   CellExtras* more = extras_if_any();
   const Cause cause =
@@ -183,7 +182,7 @@ void Cell::EndInstance(bool restarting) {
 void Cell::Finish() {
   this_thread.cell.store(nullptr);
   runtime().patrol().AwaitUnseen(this);
-  if (tallied_) runtime().tally().stopped.Add();
+  if (tallied_) this_thread.tally.Add(Tally::kStopped);
   LeaveParent();
   if (const RefPtr<Host> host = std::move(host_)) {
     host->OnStopped(self(), [this] { return TakeMail(); });
@@ -235,7 +234,7 @@ void Cell::Fail(Cause cause) {
   // In any other phase its fate is already settled, or being decided.
   if (phase_ != Phase::kRunning) return;
   Enter(Phase::kFailed);
-  runtime().tally().failures.Add();
+  this_thread.tally.Add(Tally::kFailures);
   extras().last_failure = cause;
   parent_->Signal([child = self(), cause = std::move(cause)](Cell& parent) {
     parent.Supervise(Of(child), cause);

@@ -102,9 +102,6 @@ void Cell::RunFrom(Completion& completion) {
 [[gnu::always_inline]] inline void Cell::FinishTurn() {
   ThreadState& thread = this_thread;
   const int throughput = dispatcher_.shape().throughput;
-  Count& handled =
-      (thread.worker != nullptr ? thread.worker->tally() : runtime().tally())
-          .messages;
   bool drained = false;
   for (int left = throughput;;) {
     Envelope* envelope = nullptr;
@@ -128,11 +125,16 @@ void Cell::RunFrom(Completion& completion) {
       drained = true;
       break;
     }
-    if ((envelope->flags & Envelope::kSignal) != 0) {
-      HandleSignal(envelope);
+    // One branch for both, so that a plain message pays for neither.
+    if (((envelope->flags & Envelope::kSignal) | envelope->has_context) == 0)
+        [[likely]] {
+      thread.tally.Add(Tally::kMessages);
+      DispatchInline(envelope, /*in_context=*/false);
+    } else if (envelope->has_context) {
+      thread.tally.Add(Tally::kMessages);
+      DispatchWithContext(envelope);
     } else {
-      handled.Add();
-      DispatchInline(envelope);
+      HandleSignal(envelope);
     }
     if (--left > 0) continue;
     drained = !unusual_;
@@ -157,8 +159,9 @@ bool Cell::MayCatchUp() const {
 void Cell::DispatchAsMail(Message message) {
   NoteActivity(message);
   Envelope* envelope = message.Release();
-  if (interceptor() == nullptr || !Intercepted(envelope))
-    DispatchInline(envelope);
+  if (interceptor() != nullptr && Intercepted(envelope)) return;
+  envelope->has_context ? DispatchWithContext(envelope)
+                        : DispatchInline(envelope, /*in_context=*/false);
 }
 
 // Whether the interceptor has taken it.
@@ -172,9 +175,8 @@ void Cell::DispatchAsMail(Message message) {
   return message.Release() == nullptr;
 }
 
-[[gnu::always_inline]] inline void Cell::DispatchInline(Envelope* envelope) {
-  if (envelope->has_context) [[unlikely]]
-    return DispatchWithContext(envelope);
+[[gnu::always_inline]] inline void Cell::DispatchInline(Envelope* envelope,
+                                                        bool in_context) {
   Delivery delivery{.envelope = envelope,
                     .sender = std::exchange(envelope->sender, nullptr)};
   Delivery* const outer = std::exchange(this_thread.delivery, &delivery);
@@ -193,7 +195,7 @@ void Cell::DispatchAsMail(Message message) {
     FailDelivery(delivery);
   }
   this_thread.delivery = outer;
-  Conclude(delivery);
+  Conclude(delivery, in_context);
 }
 
 [[gnu::noinline]] void Cell::DispatchWithContext(Envelope* envelope) {
@@ -204,7 +206,7 @@ void Cell::DispatchAsMail(Message message) {
       carrier->OpenSpan(std::move(sink), envelope->type->name(), Path());
   }
   const AmbientScope scope(carrier.get());
-  DispatchInline(envelope);
+  DispatchInline(envelope, /*in_context=*/true);
 }
 
 void Cell::DispatchUnlisted(Delivery& delivery, HandlerTable handlers,
@@ -268,7 +270,8 @@ void Cell::FailDelivery(Delivery& delivery) {
   delivery.answered = true;
 }
 
-[[gnu::always_inline]] inline void Cell::Conclude(Delivery& delivery) {
+[[gnu::always_inline]] inline void Cell::Conclude(Delivery& delivery,
+                                                  bool in_context) {
   if (delivery.envelope != nullptr)
     delivery.envelope->type->destroy(delivery.envelope);
   if (IsAsk(delivery) && !delivery.answered) {
@@ -276,8 +279,7 @@ void Cell::FailDelivery(Delivery& delivery) {
     (diversion ? diversion.recipient() : delivery.sender)
         ->Deliver(Message::Of(Done{}));
   }
-  if (this_thread.ambient != nullptr && !delivery.partial &&
-      interceptor() != nullptr) [[unlikely]]
+  if (in_context && !delivery.partial && interceptor() != nullptr) [[unlikely]]
     interceptor()->OnHandled();
   if (delivery.sender != nullptr) ReleaseLater(delivery.sender);
 }
@@ -329,7 +331,7 @@ void Cell::EndTask(Activation& activation) {
   *activation.link = activation.next;
   if (activation.next != nullptr) activation.next->link = activation.link;
   activation.task.destroy();
-  Conclude(activation.delivery);
+  Conclude(activation.delivery, this_thread.ambient != nullptr);
   delete &activation;
 }
 

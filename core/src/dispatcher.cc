@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <functional>
 #include <thread>
 
 #include "core/src/runtime.h"
@@ -20,11 +21,13 @@ Dispatcher::Dispatcher(Runtime& runtime, Shape shape)
       workers_(shape.parallelism + shape.spares),
       allowed_(shape.parallelism) {}
 
-uint64_t Dispatcher::Total(Count Tally::* count) const {
-  uint64_t total = 0;
-  for (size_t i = 0; i < worker_count(); ++i)
-    total += (worker(i).tally().*count).value();
-  return total;
+void Dispatcher::AddTallies(Tally::Totals& totals) {
+  std::lock_guard lock(mutex_);
+  std::ranges::transform(totals, earlier_, totals.begin(), std::plus());
+  for (size_t i = 0; i < worker_count(); ++i) {
+    if (const ThreadState* thread = worker(i).thread_state_)
+      thread->tally.AddTo(totals);
+  }
 }
 
 void Dispatcher::Inject(Runnable* work) {
@@ -119,6 +122,7 @@ bool Dispatcher::Sleep(Worker& worker) {
   std::erase(sleepers_, &worker);
   worker.state_ = Worker::State::kAbsent;
   worker.thread_state_ = nullptr;
+  this_thread.tally.AddTo(earlier_);
   return false;
 }
 
@@ -181,8 +185,13 @@ bool Dispatcher::RunOne() {
   const AmbientScope no_context(nullptr);
   Runnable* work = overdue_.Pop();
   if (work == nullptr) work = injected_.Pop();
-  if (work != nullptr) work->Run();
-  return work != nullptr;
+  if (work == nullptr) return false;
+  Tally::Totals before = {};
+  this_thread.tally.AddTo(before);
+  work->Run();
+  std::lock_guard lock(mutex_);
+  this_thread.tally.AddTo(earlier_, before);
+  return true;
 }
 
 void Dispatcher::Stop() {

@@ -39,8 +39,8 @@ class Dispatcher {
   Runtime& runtime() const { return runtime_; }
   const Shape& shape() const { return shape_; }
   int awake() const { return awake_.load(std::memory_order_relaxed); }
-  // Adds up one count of its workers.
-  uint64_t Total(Count Tally::* count) const;
+  // Adds all that its threads have done.
+  void AddTallies(Tally::Totals& totals);
 
   // For an actor that a message has woken.
   void Wake(Runnable* work) {
@@ -141,6 +141,7 @@ class Dispatcher {
   Worker* sleeper_in_poller_ = nullptr;
   bool stopping_ = false;
   Crowding crowding_;
+  Tally::Totals earlier_ = {};  // Of threads that have ended, and of RunOne.
 };
 
 }  // namespace troupe::internal

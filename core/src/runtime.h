@@ -19,7 +19,6 @@
 #include "core/src/patrol.h"
 #include "core/src/recent_peak.h"
 #include "core/src/shutdown_plan.h"
-#include "core/src/tally.h"
 #include "core/src/timers.h"
 #include "troupe/core/context.h"
 #include "troupe/core/metrics.h"
@@ -55,11 +54,6 @@ class Runtime : public RefCounted {
   ShutdownPlan& shutdown_plan() { return shutdown_plan_; }
   Metrics& metrics() { return metrics_; }
   RecentPeak& deepest_mailbox() { return deepest_mailbox_; }
-  // The calling thread's, for use in an actor's turn.
-  Tally& tally() {
-    Worker* worker = this_thread.worker;
-    return worker != nullptr ? worker->tally() : threadless_tally_;
-  }
 
   // Null while tracing is off.
   std::shared_ptr<const SpanSink> span_sink() {
@@ -120,7 +114,6 @@ class Runtime : public RefCounted {
   ShutdownPlan shutdown_plan_;
   Metrics metrics_;
   RecentPeak deepest_mailbox_;
-  Tally threadless_tally_;  // For a manual system.
   SpinLock span_sink_lock_;
   std::shared_ptr<const SpanSink> span_sink_ ABSL_GUARDED_BY(span_sink_lock_);
 

@@ -4,24 +4,20 @@
 namespace troupe::internal {
 
 void Runtime::WriteMetrics(MetricWriter& out) {
-  const std::vector<Dispatcher*> dispatchers = Dispatchers();
-  const auto total = [&](Count Tally::* count) {
-    uint64_t sum = (threadless_tally_.*count).value();
-    for (const Dispatcher* pool : dispatchers) sum += pool->Total(count);
-    return static_cast<double>(sum);
-  };
-  const double stopped = total(&Tally::stopped);
-  const double started = total(&Tally::started);
+  Tally::Totals totals = {};
+  for (Dispatcher* pool : Dispatchers()) pool->AddTallies(totals);
+  const double stopped = totals[Tally::kStopped];
+  const double started = totals[Tally::kStarted];
   out.Gauge("troupe_actors", "Actors that are running, entities included.",
             std::max(started - stopped, 0.0));
   out.Counter("troupe_actors_started_total", "Actors that have started.",
               started);
   out.Counter("troupe_actor_failures_total",
-              "Failures that went to a supervisor.", total(&Tally::failures));
+              "Failures that went to a supervisor.", totals[Tally::kFailures]);
   out.Counter("troupe_actor_restarts_total", "Restarts of actors.",
-              total(&Tally::restarts));
+              totals[Tally::kRestarts]);
   out.Counter("troupe_messages_total", "Messages that actors have handled.",
-              total(&Tally::messages));
+              totals[Tally::kMessages]);
   out.Gauge(
       "troupe_mailbox_peak_messages",
       "About the deepest mailbox that a sender has met in the last minute.",

@@ -1,31 +1,33 @@
 #ifndef TROUPE_CORE_SRC_TALLY_H_
 #define TROUPE_CORE_SRC_TALLY_H_
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 
 namespace troupe::internal {
 
-// A count that one thread at a time adds to, with no atomic increment, and that
-// any thread reads.
-class Count {
+// What one thread has done. Only that thread adds to it, so that needs no
+// atomic increment. Any thread may read it.
+class Tally {
  public:
-  void Add(uint64_t more = 1) {
-    value_.store(value() + more, std::memory_order_relaxed);
+  enum Kind { kMessages, kStarted, kStopped, kFailures, kRestarts, kKinds };
+  using Totals = std::array<uint64_t, kKinds>;
+
+  void Add(Kind kind) {
+    counts_[kind].store(counts_[kind].load(std::memory_order_relaxed) + 1,
+                        std::memory_order_relaxed);
   }
-  uint64_t value() const { return value_.load(std::memory_order_relaxed); }
+
+  // Adds what it has counted, since it stood at `before`, to `totals`.
+  void AddTo(Totals& totals, const Totals& before = {}) const {
+    for (int kind = 0; kind < kKinds; ++kind)
+      totals[kind] +=
+          counts_[kind].load(std::memory_order_relaxed) - before[kind];
+  }
 
  private:
-  std::atomic<uint64_t> value_ = 0;
-};
-
-// What one worker has done. Metrics add the workers' tallies up.
-struct Tally {
-  Count messages;
-  Count started;
-  Count stopped;
-  Count failures;
-  Count restarts;
+  std::array<std::atomic<uint64_t>, kKinds> counts_ = {};
 };
 
 }  // namespace troupe::internal

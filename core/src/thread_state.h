@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "core/src/tally.h"
+
 namespace troupe::internal {
 
 class Carrier;
@@ -28,6 +30,7 @@ struct ThreadState {
   uint32_t delay_us = 0;
   // Whether it is inside a callback that must not block.
   bool in_callback = false;
+  Tally tally;
 
   Cell* running() const { return cell.load(std::memory_order_relaxed); }
   void set_running(Cell* running) {

@@ -7,7 +7,6 @@
 #include <thread>
 
 #include "core/src/run_queue.h"
-#include "core/src/tally.h"
 #include "core/src/thread_state.h"
 #include "troupe/core/poller.h"
 #include "troupe/core/time.h"
@@ -23,7 +22,6 @@ class alignas(64) Worker {
   explicit Worker(Dispatcher& dispatcher) : dispatcher_(dispatcher) {}
 
   Dispatcher& dispatcher() const { return dispatcher_; }
-  Tally& tally() { return tally_; }
 
   // These two are for its own thread. What was last woken runs next, while its
   // message is in the cache, and that wakes no other thread.
@@ -90,7 +88,6 @@ class alignas(64) Worker {
   // The worker whose `next_` it has its eye on, and that one's turn.
   Worker* suspect_ = nullptr;
   uint64_t suspect_turns_ = 0;
-  Tally tally_;
 
   alignas(64) RunQueue queue_;
 

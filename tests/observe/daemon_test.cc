@@ -1,5 +1,6 @@
 // Metrics, logs, readiness and the commands that inspect, on real daemons.
 #include <csignal>
+#include <set>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
@@ -67,6 +68,13 @@ TEST(Metrics, PassPromtoolAndDoNotGrowWithWhatCallersSend) {
                   folder.Write("metrics", after)});
   EXPECT_EQ(check.code, 0) << check.out << check.err;
 
+  std::set<std::string> series;
+  for (const auto line : absl::StrSplit(after, '\n', absl::SkipEmpty())) {
+    if (line[0] == '#') continue;
+    EXPECT_TRUE(series.emplace(line.substr(0, line.rfind(' '))).second)
+        << "twice: " << line;
+  }
+
   const auto value = std::bind_front(ValueOf, after);
   EXPECT_EQ(value(R"(troupe_gateway_calls_total{call="ask",code="OK"})"), 100);
   EXPECT_EQ(
@@ -76,6 +84,7 @@ TEST(Metrics, PassPromtoolAndDoNotGrowWithWhatCallersSend) {
   EXPECT_EQ(value(R"(troupe_dead_letters_total{reason="unhandled"})"), 100);
   EXPECT_EQ(value(R"(troupe_cluster_members{status="up"})"), 2);
   EXPECT_EQ(value("troupe_ready"), 1);
+  EXPECT_EQ(value("troupe_journal_up"), 1);
   EXPECT_GT(value("troupe_messages_total"), 100);
   EXPECT_GT(value(R"(troupe_remote_sent_messages_total{lane="data"})"), 0);
   EXPECT_GT(value(R"(troupe_remote_received_bytes_total{lane="control"})"), 0);

@@ -42,8 +42,6 @@ class TelemetryPart : public Part {
       host_.gateway().WriteMetrics(out);
       if (exporter_) exporter_->WriteMetrics(out);
     });
-    sharding_metrics_ = metrics.Add(
-        std::bind_front(WriteShardingMetrics, std::cref(host_.sharding())));
     Extensions& extensions = host_.gateway().extensions();
     extensions.AddPage("/metrics", [&metrics] {
       return HttpResponse{
@@ -61,8 +59,6 @@ class TelemetryPart : public Part {
     inspection_->Configure(next);
     return {};
   }
-
-  void Stop() override { sharding_metrics_ = nullptr; }
 
  private:
   // The keys that a reload can change.
@@ -93,7 +89,6 @@ class TelemetryPart : public Part {
   std::shared_ptr<SpanExporter> exporter_;  // Null while tracing is off.
   std::optional<Inspection> inspection_;
   Metrics::Handle node_metrics_;
-  Metrics::Handle sharding_metrics_;
 };
 
 absl::Status CheckLogSource(const std::string& source) {

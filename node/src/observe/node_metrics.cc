@@ -81,19 +81,6 @@ void WriteClusterMetrics(const Cluster& cluster, MetricWriter& out) {
             oldest != nullptr && oldest->id == state.self ? 1 : 0);
 }
 
-void WriteShardingMetrics(const Sharding& sharding, MetricWriter& out) {
-  for (const EntityTypeStats& stats : sharding.Stats()) {
-    const Metric::Labels type = {{"type", stats.type}};
-    out.Gauge("troupe_sharding_shards", "Shards that this node holds.",
-              stats.shards, type);
-    out.Gauge("troupe_sharding_entities", "Entities that run on this node.",
-              stats.entities, type);
-    out.Gauge("troupe_sharding_buffered_messages",
-              "Messages that wait here for their shard to have a home.",
-              stats.buffered, type);
-  }
-}
-
 std::string FormatMetrics(const std::vector<Metric>& metrics) {
   std::map<std::string, size_t> places;
   std::vector<prometheus::MetricFamily> families;

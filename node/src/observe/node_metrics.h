@@ -6,13 +6,11 @@
 
 #include "troupe/cluster/cluster.h"
 #include "troupe/core/metrics.h"
-#include "troupe/sharding/sharding.h"
 
 namespace troupe::node {
 
 void WriteProcessMetrics(MetricWriter& out);
 void WriteClusterMetrics(const Cluster& cluster, MetricWriter& out);
-void WriteShardingMetrics(const Sharding& sharding, MetricWriter& out);
 
 // In the text format of Prometheus.
 std::string FormatMetrics(const std::vector<Metric>& metrics);
