@@ -14,5 +14,4 @@ troupe_optimise_lightly(troupe_store_servers)
 target_link_libraries(troupe_store_servers PUBLIC troupe_test_support troupe::postgres troupe::redis
                                                   troupe::sqlite PRIVATE SQLite::SQLite3)
 
-add_subdirectory(daemon)
-add_subdirectory(faults)
+troupe_add_folders()
