@@ -21,7 +21,11 @@ class HistoryTest : public LedgerTest {
   }
 
   std::string RecoveryError(const PersistenceOptions& options = {}) {
-    return std::string(AwaitError(Ask(Start("a", options), Look())).message());
+    const auto ledger = Start("a", options);
+    const absl::Status error = AwaitError(Ask(ledger, Look()));
+    // Or it would keep trying, and its reads would join those of the next.
+    Await(ledger.StopGracefully(kPatience));
+    return std::string(error.message());
   }
 };
 
@@ -64,14 +68,12 @@ TEST_F(HistoryTest, NoFlippedBitGivesAWrongState) {
     };
     EXPECT_EQ(Recovered("a", options).sum(), 15);
   }
-  std::atomic<size_t> byte = 0;
-  faults_.after_read = [&](std::vector<StoreContent>& contents) {
-    flip(contents[0].events[0].bytes, byte);
-  };
-  for (; byte < 64; ++byte) {
+  for (size_t byte = 0; byte < 64; ++byte) {
+    faults_.after_read = [=](std::vector<StoreContent>& contents) {
+      flip(contents[0].events[0].bytes, byte);
+    };
     EXPECT_THAT(RecoveryError(options), HasSubstr("event 5 is damaged"));
   }
-  journal_.reset();
 }
 
 TEST_F(HistoryTest, AnOlderSnapshotStandsInUntilThereIsNone) {

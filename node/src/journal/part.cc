@@ -73,11 +73,6 @@ class JournalPart final : public Part {
     return {};
   }
 
-  absl::Status AdjustEntityType(const EntityConfig& entity,
-                                EntityType&) override {
-    return started_ && MovesHistory(entity) ? ShareLate() : absl::OkStatus();
-  }
-
   absl::Status Start() override {
     Extensions& gateway = host_.gateway().extensions();
     gateway.AddCall<v1::ReadJournalRequest, v1::ReadJournalResponse>(
@@ -94,12 +89,14 @@ class JournalPart final : public Part {
     return {};
   }
 
-  absl::Status Reload(const Config&, const Config& next) override {
-    {
-      const std::lock_guard lock(mutex_);
-      stored_types_ = StoredTypes(next);
-    }
+  absl::Status AdmitReload(const Config& next) override {
     return started_ && MovesHistories(next) ? ShareLate() : absl::OkStatus();
+  }
+
+  absl::Status Reload(const Config&, const Config& next) override {
+    const std::lock_guard lock(mutex_);
+    stored_types_ = StoredTypes(next);
+    return {};
   }
 
   void Stop() override {

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "troupe/core/status_error.h"
+#include "troupe/core/time.h"
 #include "troupe/persistence/store.h"
 
 namespace troupe::sqlite {
@@ -16,9 +17,13 @@ namespace {
 // SQLite's own handler sleeps for up to 100 ms at a time, during which a busy
 // process takes the lock again and again.
 int WaitWhileBusy(void*, int waits) {
-  constexpr std::chrono::microseconds kWait(200);
-  if (waits * kWait >= std::chrono::seconds(3)) return 0;
-  std::this_thread::sleep_for(kWait);
+  thread_local Instant start;
+  if (waits == 0) start = BootTime();
+  const Duration waited = BootTime() - start;
+  if (waited >= std::chrono::seconds(3)) return 0;
+  // After so long, the holder is stuck rather than busy.
+  const bool stuck = waited >= std::chrono::milliseconds(250);
+  std::this_thread::sleep_for(std::chrono::microseconds(stuck ? 2000 : 200));
   return 1;
 }
 
