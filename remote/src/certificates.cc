@@ -1,11 +1,9 @@
 #include "troupe/remote/certificates.h"
 
 #include <openssl/rand.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
+#include <cstdlib>
 #include <filesystem>
 #include <set>
 #include <utility>
@@ -16,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "remote/src/x509.h"
+#include "troupe/core/replace_file.h"
 #include "troupe/remote/renewed.h"
 
 namespace troupe {
@@ -26,8 +25,8 @@ using remote_internal::Owned;
 
 constexpr std::chrono::days kAuthorityLife(3650);
 constexpr std::chrono::seconds kClockSkew(3600);
-constexpr mode_t kPublic = 0644;
-constexpr mode_t kSecret = 0600;
+constexpr unsigned kPublic = 0644;
+constexpr unsigned kSecret = 0600;
 
 struct Identity {
   Owned<X509> certificate{nullptr, X509_free};
@@ -219,24 +218,10 @@ class Issuer {
     return saved.ok() ? Save(files.cert, TextOf(*certificate), kPublic) : saved;
   }
 
-  // A reader sees the old file or the new one, whole.
   absl::Status Save(const std::string& path, const std::string& text,
-                    mode_t mode) {
-    std::string draft = path + ".XXXXXX";
-    const int fd = mkstemp(draft.data());
-    if (fd < 0) return absl::ErrnoToStatus(errno, "cannot write " + path);
-    const absl::Cleanup tidy = [&] {
-      close(fd);
-      unlink(draft.c_str());
-    };
-    errno = ENOSPC;  // A short write sets none.
-    if (write(fd, text.data(), text.size()) != std::ssize(text) ||
-        fchmod(fd, mode) != 0 || fsync(fd) != 0 ||
-        rename(draft.c_str(), path.c_str()) != 0) {
-      return absl::ErrnoToStatus(errno, "cannot write " + path);
-    }
+                    unsigned mode) {
     written_.push_back(path);
-    return {};
+    return ReplaceFile(path, text, mode);
   }
 
   const CertificateOrder& order_;

@@ -3,6 +3,7 @@
 #ifndef TROUPE_REMOTE_SRC_GRPC_STREAMS_H_
 #define TROUPE_REMOTE_SRC_GRPC_STREAMS_H_
 
+#include <grpcpp/alarm.h>
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/grpcpp.h>
 
@@ -149,20 +150,36 @@ class GrpcStream : public Stream,
 
 class DialedStream final : public GrpcStream {
  public:
-  DialedStream(StreamSet& owner, std::shared_ptr<StreamHandler> handler)
-      : GrpcStream(owner) {
+  using MakeChannel =
+      std::function<std::shared_ptr<grpc::Channel>(const std::string& target)>;
+
+  DialedStream(StreamSet& owner, std::shared_ptr<StreamHandler> handler,
+               std::string method)
+      : GrpcStream(owner), method_(std::move(method)) {
     handler_ = std::move(handler);
   }
 
-  void Start(std::shared_ptr<grpc::Channel> channel, const std::string& method,
-             grpc::CompletionQueue& queue) {
-    method_ = method;
-    call_ = grpc::GenericStub(std::move(channel))
-                .PrepareCall(&context_, method_, &queue);
+  // The first call.
+  void UseQueue(grpc::CompletionQueue& queue) { queue_ = &queue; }
+
+  // Does nothing once the stream is closed, so the transport may be gone.
+  void Start(const absl::StatusOr<std::string>& target,
+             const MakeChannel& make_channel) {
+    std::lock_guard lock(start_mutex_);
+    if (std::exchange(begun_, true)) return;
+    if (!target.ok()) {
+      failure_ = target.status();
+      return alarm_.Set(queue_, gpr_inf_past(GPR_CLOCK_MONOTONIC), &failed_);
+    }
+    call_ = grpc::GenericStub(make_channel(*target))
+                .PrepareCall(&context_, method_, queue_);
     call_->StartCall(&started_);
   }
 
-  void Close() override { context_.TryCancel(); }
+  void Close() override {
+    Start(absl::UnavailableError("the connection was closed"), nullptr);
+    context_.TryCancel();
+  }
 
  private:
   void End() override { call_->Finish(&status_, &finished_); }
@@ -176,11 +193,22 @@ class DialedStream final : public GrpcStream {
       why = "what listens there is not a Troupe node";
     if (status_.error_code() == grpc::StatusCode::CANCELLED)
       why = "the connection was closed";
-    std::exchange(handler_, nullptr)->OnClosed(absl::UnavailableError(why));
+    Report(absl::UnavailableError(why));
+  }
+
+  void Report(const absl::Status& why) {
+    std::exchange(handler_, nullptr)->OnClosed(why);
     Forget();
   }
 
-  std::string method_;
+  const std::string method_;
+  grpc::CompletionQueue* queue_ = nullptr;
+  std::mutex start_mutex_;
+  bool begun_ = false;
+  // For a dial that ends with no call. Handlers run only from the queue.
+  absl::Status failure_;
+  grpc::Alarm alarm_;
+  Tag failed_ = [this](bool) { Report(failure_); };
   grpc::ClientContext context_;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call_;
   grpc::Status status_;

@@ -13,6 +13,7 @@
 #include "remote/src/grpc_credentials.h"
 #include "remote/src/grpc_streams.h"
 #include "remote/src/listener.h"
+#include "remote/src/resolver.h"
 #include "troupe/core/system.h"
 
 namespace troupe {
@@ -21,6 +22,7 @@ namespace {
 using remote_internal::AcceptedStream;
 using remote_internal::DialedStream;
 using remote_internal::Listener;
+using remote_internal::Resolver;
 using remote_internal::Tag;
 using std::chrono::milliseconds;
 using std::chrono::steady_clock;
@@ -87,6 +89,8 @@ class GrpcTransport final : public Transport, public Poller {
     return lane == Lane::kData ? *data_queue_ : *control_queue_;
   }
   absl::Status Serve(const Logger& log);
+  std::shared_ptr<grpc::Channel> MakeChannel(const std::string& target,
+                                             Lane lane);
   void AwaitPeer(Lane lane);
   void RunControlLane();
   static void Drain(grpc::CompletionQueue& queue);
@@ -101,6 +105,7 @@ class GrpcTransport final : public Transport, public Poller {
   std::unique_ptr<grpc::ServerCompletionQueue> data_queue_;
   std::unique_ptr<grpc::Server> server_;
   std::unique_ptr<Listener> listener_;
+  const std::shared_ptr<Resolver> resolver_ = std::make_shared<Resolver>();
   remote_internal::StreamSet streams_;
   std::thread control_thread_;
 
@@ -189,11 +194,10 @@ void GrpcTransport::AwaitPeer(Lane lane) {
   streams_.Add(stream, [&] { stream->Await(service_, lane, queue(lane)); });
 }
 
-// Each dial has a channel of its own. So it resolves the name afresh, shares no
-// connection with the other lane, and meets none of gRPC's own backoff.
-std::shared_ptr<Stream> GrpcTransport::Dial(
-    const std::string& address, Lane lane,
-    std::shared_ptr<StreamHandler> handler) {
+// Each dial has a channel of its own. So it shares no connection with the other
+// lane, and meets none of gRPC's own backoff.
+std::shared_ptr<grpc::Channel> GrpcTransport::MakeChannel(
+    const std::string& target, Lane lane) {
   grpc::ChannelArguments arguments;
   for (const auto& [name, value] : kConnectionSettings)
     arguments.SetInt(name, value);
@@ -208,20 +212,31 @@ std::shared_ptr<Stream> GrpcTransport::Dial(
   arguments.SetInt(GRPC_ARG_MINIMAL_STACK, 1);
   arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
   arguments.SetMaxReceiveMessageSize(max_frame_bytes_);
+  const auto credentials =
+      pems_ ? remote_internal::MemberCredentials(*pems_->Get(), arguments)
+            : grpc::InsecureChannelCredentials();
+  return grpc::CreateCustomChannel(target, credentials, arguments);
+}
 
-  const auto stream =
-      std::make_shared<DialedStream>(streams_, std::move(handler));
-  const bool added = streams_.Add(stream, [&] {
-    const auto credentials =
-        pems_ ? remote_internal::MemberCredentials(*pems_->Get(), arguments)
-              : grpc::InsecureChannelCredentials();
-    stream->Start(
-        grpc::CreateCustomChannel("dns:///" + address, credentials, arguments),
-        std::string("/") + v1::Transport::service_full_name() +
-            (lane == Lane::kData ? "/Data" : "/Control"),
-        queue(lane));
+std::shared_ptr<Stream> GrpcTransport::Dial(
+    const std::string& address, Lane lane,
+    std::shared_ptr<StreamHandler> handler) {
+  const auto stream = std::make_shared<DialedStream>(
+      streams_, std::move(handler),
+      std::string("/") + v1::Transport::service_full_name() +
+          (lane == Lane::kData ? "/Data" : "/Control"));
+  // The queues are there only while the set is open.
+  if (!streams_.Add(stream, [&] { stream->UseQueue(queue(lane)); }))
+    return nullptr;
+  resolver_->Resolve(address, [this, lane, weak = std::weak_ptr(stream)](
+                                  const absl::StatusOr<std::string>& found) {
+    if (const auto dialed = weak.lock()) {
+      dialed->Start(found, [&](const std::string& target) {
+        return MakeChannel(target, lane);
+      });
+    }
   });
-  return added ? stream : nullptr;
+  return stream;
 }
 
 // All of a process's sockets share one epoll set, and whichever thread blocks

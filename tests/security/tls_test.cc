@@ -8,6 +8,7 @@
 #include <list>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
 #include "tests/system/harness/raw_client.h"
 #include "tests/system/harness/support.h"
@@ -192,6 +193,12 @@ TEST_F(TlsTest, AClientCannotActAsAMember) {
     EXPECT_EQ(Call(a, method, nameless, arguments).error_code(),
               grpc::UNAVAILABLE);
   }
+}
+
+TEST_F(TlsTest, ANodeIsDialedByAnyOfItsNames) {
+  const Peer a({.tls = node_});
+  const Peer b({.tls = node_});
+  EXPECT_TRUE(b.Ask(absl::StrCat("localhost:", a.port())).Wait().ok());
 }
 
 // The gateway judges a target by its path.
