@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -71,6 +72,14 @@ struct Host {
       Remote::Start(system, std::make_unique<Doorway>(accept)).value();
 };
 
+// Making one takes far longer than an input does, so it serves for many.
+Host& RecentHost() {
+  static auto* const host = new std::optional<Host>;
+  static int uses = 0;
+  if (uses++ % 256 == 0) host->emplace();
+  return **host;
+}
+
 std::string HelloFrame() {
   remote_internal::FrameWriter writer;
   v1::Hello& hello = *writer.batch().mutable_hello();
@@ -98,7 +107,7 @@ void Deliver(StreamHandler& handler, std::string_view frame, size_t cut) {
 }  // namespace
 
 void FuzzFrame(std::string_view input) {
-  Host host;
+  Host& host = RecentHost();
   for (const Lane lane : {Lane::kData, Lane::kControl}) {
     for (const bool greeted : {true, false}) {
       const std::shared_ptr<StreamHandler> peer = host.accept(lane);
@@ -128,7 +137,7 @@ void FuzzPath(std::string_view input) {
     TROUPE_CHECK(uri->path.starts_with('/'));
     TROUPE_CHECK(HostPort::Parse(uri->address).ok());
   }
-  Host host;
+  Host& host = RecentHost();
   if (const auto ref = host.system.Resolve(input); ref.ok())
     host.system.Uri(*ref);
   host.system.FromUri(input).Tell(demo::Ping());
