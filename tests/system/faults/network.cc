@@ -110,8 +110,11 @@ void Network::Forward(int front, int front_port, int back, int back_port) {
                 back_port, AddressOf(front)));
 }
 
-void Network::SetName(const std::string& name, int host) {
-  folder_.Write("hosts", absl::StrCat(AddressOf(host), " ", name, "\n"));
+void Network::SetNames(const std::vector<std::pair<std::string, int>>& names) {
+  std::string lines;
+  for (const auto& [name, host] : names)
+    absl::StrAppend(&lines, AddressOf(host), " ", name, "\n");
+  folder_.Write("hosts", lines);
 }
 
 }  // namespace troupe::test

@@ -33,8 +33,8 @@ class Network {
   // does. Other hosts can no longer dial that port of `back` themselves.
   void Forward(int front, int front_port, int back, int back_port);
 
-  // Sets the one name that resolves, on all hosts.
-  void SetName(const std::string& name, int host);
+  // Sets the names that resolve, on all hosts. One may have several hosts.
+  void SetNames(const std::vector<std::pair<std::string, int>>& names);
 
  private:
   explicit Network(int hosts);

@@ -79,7 +79,7 @@ TEST(Addressed, ByANameThatMovesToAnotherHost) {
   OnThreeHosts([](Trial& trial, Network& network) {
     constexpr char kName[] = "roamer.test";
     Daemon& roamer = trial[2];
-    network.SetName(kName, 2);
+    network.SetNames({{kName, 2}});
     trial.Advertise(roamer, absl::StrCat(kName, ":", roamer.options().port));
     TROUPE_ASSERT_OK(trial.Start());
 
@@ -87,7 +87,7 @@ TEST(Addressed, ByANameThatMovesToAnotherHost) {
     trial.Doom(roamer);
     for (const int other : {0, 1, 3}) network.Cut(2, other);
     roamer.Kill();
-    network.SetName(kName, 3);
+    network.SetNames({{kName, 3}});
     network.Place(roamer, 3);
     TROUPE_ASSERT_OK(trial.Start());
     TROUPE_ASSERT_OK(trial.Recover());
