@@ -4,6 +4,7 @@
 #include <fstream>
 #include <functional>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "tests/cluster/temp_dir.h"
@@ -243,6 +244,36 @@ TEST_F(Queues, AnOfferWaitsForRoom) {
 TEST_F(Queues, OneThatIsDroppedDoesNotLookComplete) {
   const Source<int> source = Queue<int>(1).source();
   EXPECT_THAT(ErrorOf(source), IsError(StatusCode::kCancelled, "destroyed"));
+}
+
+TEST(HubsOnThreads, CarryEveryOfferToEveryConsumer) {
+  constexpr int kProducers = 3;
+  constexpr int kEach = 2000;
+  testkit::TestSystem system({}, testkit::Clock::kReal);
+  const MergeHub<int> in;
+  const BroadcastHub<int> out(/*min_consumers=*/2);
+  in.source().Run(system, out.sink());
+  const Running<Ints> consumers[] = {out.source().Run(system, Collect()),
+                                     out.source().Run(system, Collect())};
+  {
+    std::vector<std::jthread> threads;
+    for (int producer = 0; producer < kProducers; ++producer) {
+      threads.emplace_back([&, producer] {
+        const Queue<int> queue(2);
+        const Running<Done> run = queue.source().Run(system, in.sink());
+        for (int n = 0; n < kEach; ++n)
+          EXPECT_TRUE(queue.Offer(n * kProducers + producer).Wait().ok());
+        queue.Complete();
+        EXPECT_TRUE(run.Wait().ok());
+      });
+    }
+  }
+  in.Close();
+  const Ints all = Await(consumers[0].Result());
+  EXPECT_EQ(Await(consumers[1].Result()), all);
+  ASSERT_EQ(all.size(), kProducers * kEach);
+  Ints next(kProducers);
+  for (const int n : all) ASSERT_EQ(n / kProducers, next[n % kProducers]++);
 }
 
 TEST_F(Actors, ASourceAcknowledgesWhatItHasRoomFor) {

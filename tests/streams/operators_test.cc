@@ -1,6 +1,7 @@
 // Operators with one input and one output, and how a run begins and ends.
 #include <functional>
 #include <memory>
+#include <ranges>
 #include <set>
 #include <string>
 #include <vector>
@@ -92,6 +93,11 @@ TEST_F(Operators, MapConcatExpandsOnlyOnDemand) {
   Stall(Counted(&made).MapConcat([](int n) { return Ints(1000, n); }));
   EXPECT_EQ(Allow(2500).back(), 2);
   EXPECT_LE(made, 4);
+}
+
+TEST_F(Operators, MapConcatTakesAnEndlessView) {
+  const auto from = [](int n) { return std::views::iota(n); };
+  EXPECT_THAT(All(Single(5).MapConcat(from).Take(3)), ElementsAre(5, 6, 7));
 }
 
 TEST_F(Operators, AFullBufferFollowsItsStrategy) {
@@ -335,6 +341,20 @@ TEST_F(Failures, AFlowRestartsWithoutItsInput) {
   EXPECT_EQ(All(Range(0, 3000).Via(flow)).size(), 2999);
   EXPECT_EQ(All(Range(0, 1501).Via(flow)).size(), 1500);
   EXPECT_EQ(ErrorOf(Range(0, 9).Via(ThrowAt(5)).Via(flow)), Boom());
+}
+
+TEST_F(Failures, ASinkIsSupervisedOrRestarted) {
+  Ints seen;
+  const Sink<int> picky = ForEach([&](int n) {
+    if (n == 1) return Boom();
+    seen.push_back(n);
+    return absl::OkStatus();
+  });
+  const Source<int> numbers = Range(0, 4);
+  EXPECT_EQ(numbers.Run(system, picky).Wait().status(), Boom());
+  Await(numbers.Run(system, picky.Supervise(Always(Directive::kResume))).Result());
+  Await(numbers.Run(system, picky.RestartWithBackoff()).Result());
+  EXPECT_THAT(seen, ElementsAre(0, 0, 2, 3, 0, 2, 3));
 }
 
 TEST_F(Runs, AKillSwitchEndsBothSides) {

@@ -51,7 +51,7 @@ class Chain {
   template <GivesValueFor<T> F>
   auto Map(F f) const {
     return Step<internal::ResultOf<F, T>>([f](T&& element, auto& out) mutable {
-      out.Push(std::invoke(f, std::move(element)));
+      out.PushResultOf([&] { return std::invoke(f, std::move(element)); });
       return true;
     });
   }

@@ -31,6 +31,13 @@ class Fifo {
       ++tail_;
     }
 
+    // Spares the element a move.
+    template <class Make>
+    void PushResultOf(Make&& make) {
+      ::new (static_cast<void*>(tail_)) T(make());
+      ++tail_;
+    }
+
    private:
     Fifo& fifo_;
     T* tail_;
@@ -68,10 +75,13 @@ class Fifo {
       T*& home;
       T* at;
     } cursor{head_, head_};
+    struct Used {
+      ~Used() { std::destroy_at(element); }
+      T* element;
+    };
     for (T* const end = head_ + count; cursor.at != end;) {
-      T element(std::move(*cursor.at));
-      std::destroy_at(cursor.at++);
-      if (!each(std::move(element))) return false;
+      const Used used{cursor.at++};
+      if (!each(std::move(*used.element))) return false;
     }
     return true;
   }

@@ -140,9 +140,11 @@ class ReceiveStage final : public Stage<T> {
     {
       typename Fifo<T>::Appender appender(out, demand);
       for (size_t left = demand; left > 0 && decoder_.HasNext(); --left) {
-        T element;
-        decoder_.Next(element);
-        appender.Push(std::move(element));
+        appender.PushResultOf([this] {
+          T element;
+          decoder_.Next(element);
+          return element;
+        });
       }
     }
     if (std::optional<Ending> ending = decoder_.Finish(demand))
