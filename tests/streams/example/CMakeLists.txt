@@ -1,0 +1,3 @@
+troupe_add_tests(read_model_test LINK troupe_harness)
+target_compile_definitions(read_model_test PRIVATE TROUPE_READ_MODEL="$<TARGET_FILE:example_read_model>")
+add_dependencies(read_model_test example_read_model)
