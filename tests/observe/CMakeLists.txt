@@ -1,1 +1,1 @@
-troupe_add_tests(observe_test LINK troupe_harness)
+troupe_add_tests(observe_test LINK troupe_harness troupe_store_servers)

@@ -9,6 +9,7 @@
 #include "node/src/observe/inspection.h"
 #include "node/src/observe/stats.h"
 #include "tests/observe/fixture.h"
+#include "tests/system/harness/store_server.h"
 #include "troupe/v1/inspect.pb.h"
 
 namespace troupe::test {
@@ -99,7 +100,9 @@ TEST(Metrics, PassPromtoolAndDoNotGrowWithWhatCallersSend) {
 TEST(Logs, AsJsonEachLineIsAnObjectWithTheActorAndTheTrace) {
   TestCluster cluster(kYaml, 1);
   cluster[0].options().overrides = {"node.log_format=json",
-                                    "node.log_levels.cluster=error"};
+                                    "node.log_levels.cluster=error",
+                                    "node.log_levels.grpc=debug"};
+  cluster[0].options().prefix = {"env", "GRPC_VERBOSITY=debug"};
   ASSERT_TRUE(cluster.Start());
   const std::string trace(32, 'a');
   ASSERT_TRUE(
@@ -114,6 +117,7 @@ TEST(Logs, AsJsonEachLineIsAnObjectWithTheActorAndTheTrace) {
       [&] { return absl::StrContains(cluster[0].Log(), "dead letter"); }));
   ASSERT_EQ(cluster[0].Stop(), 0);
   const std::string log = cluster[0].Log();
+  EXPECT_THAT(log, HasSubstr(R"("source":"grpc")"));
   for (const auto line : absl::StrSplit(log, '\n', absl::SkipEmpty())) {
     google::protobuf::Struct object;
     ASSERT_EQ(node::FromJson(line, object), absl::OkStatus()) << line;
@@ -144,6 +148,19 @@ TEST(Readiness, FollowsMembershipAndTheLease) {
   EXPECT_EQ(ValueOf(Scrape(cluster[0]), "troupe_ready"), 0);
   EXPECT_EQ(Json<v1::GetStatsResponse>(cluster[0], {"top"}).silent_size(), 2);
   for (const int i : {1, 2}) cluster[i].Signal(SIGCONT);
+  EXPECT_TRUE(cluster[0].AwaitReady());
+}
+
+TEST(Readiness, FollowsTheJournal) {
+  const auto store = StoreServer::Started(StoreKind::kRedis);
+  TestCluster cluster("journal: {url: '" + store->url() + "'}", 1);
+  ASSERT_TRUE(cluster.Start());
+  ASSERT_TRUE(cluster[0].AwaitReady());
+  store->Kill();
+  ASSERT_TRUE(Eventually([&] { return ReadyStatus(cluster[0]) == 503; }));
+  EXPECT_THAT(cluster[0].Http({"GET", "/readyz"})->body, HasSubstr("journal"));
+  EXPECT_EQ(ValueOf(Scrape(cluster[0]), "troupe_journal_up"), 0);
+  store->Start();
   EXPECT_TRUE(cluster[0].AwaitReady());
 }
 

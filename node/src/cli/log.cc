@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "google/protobuf/stubs/common.h"
+#include "grpc/support/log.h"
 #include "node/src/json.h"
 #include "node/src/text.h"
 #include "spdlog/logger.h"
@@ -39,6 +41,25 @@ std::string AsJson(const LogRecord& record, const std::string& node) {
   return line;
 }
 
+// Makes what gRPC and Protobuf would print for themselves a part of the log.
+// Later releases of both write through Abseil instead.
+void CaptureLibraryLogs(const LogSink& sink) {
+  [[maybe_unused]] static const Logger* const log = new Logger(sink);
+#ifdef GPR_ERROR
+  gpr_set_log_function([](gpr_log_func_args* line) {
+    log->Write(line->severity == GPR_LOG_SEVERITY_ERROR ? LogLevel::kWarning
+                                                        : LogLevel::kDebug,
+               "grpc", line->message);
+  });
+#endif
+#if GOOGLE_PROTOBUF_VERSION < 4022000
+  google::protobuf::SetLogHandler([](google::protobuf::LogLevel, const char*,
+                                     int, const std::string& text) {
+    log->Write(LogLevel::kWarning, "protobuf", text);
+  });
+#endif
+}
+
 }  // namespace
 
 LogSink StandardErrorLog(const Config& config) {
@@ -52,7 +73,7 @@ LogSink StandardErrorLog(const Config& config) {
                           ? R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l"%v})"
                           : "%Y-%m-%dT%H:%M:%S.%eZ %^%-7l%$ %n %v",
                       spdlog::pattern_time_type::utc);
-  return [logger, json](const LogRecord& record) {
+  LogSink sink = [logger, json](const LogRecord& record) {
     constexpr spdlog::level::level_enum kLevels[] = {
         spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
         spdlog::level::err};
@@ -61,6 +82,8 @@ LogSink StandardErrorLog(const Config& config) {
     logger->log(kLevels[static_cast<int>(record.level)],
                 spdlog::string_view_t(line));
   };
+  CaptureLibraryLogs(sink);
+  return sink;
 }
 
 }  // namespace troupe::node

@@ -6,6 +6,7 @@
 namespace troupe::node {
 
 // The daemon's log, on standard error. It filters nothing: the node does that.
+// It also takes over the logs of gRPC and Protobuf, for the whole process.
 LogSink StandardErrorLog(const Config& config);
 
 }  // namespace troupe::node
