@@ -9,6 +9,7 @@
 #include "bench/pairs.h"
 #include "bench/workload.h"
 #include "troupe/core/check.h"
+#include "troupe/sharding/entity.h"
 
 namespace troupe::bench {
 namespace {
@@ -18,18 +19,17 @@ constexpr int kInFlight = 1000;
 constexpr int kAsks = 3'000'000;
 constexpr int kClients = 10;
 
-// Answers with how many messages it has had before.
-class Tally : public Actor {
+// Answers with how many messages it has had before. Shards may still be moving
+// to the last node when the first ones come.
+class Tally : public CarriedEntity<Ball> {
  public:
   using Accepts = Messages<Ball>;
 
   Ball On(Ball ball) {
-    ball.set_n(seen_++);
+    ball.set_n(state().n());
+    state().set_n(ball.n() + 1);
     return ball;
   }
-
- private:
-  int64_t seen_ = 0;
 };
 
 void Deploy(Config& config, Types& types) {
