@@ -1,5 +1,3 @@
-find_package(mimalloc CONFIG REQUIRED)
-
 troupe_add_protos(troupe_bench_proto FILES bench.proto)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc)

@@ -1,5 +1,3 @@
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-
 troupe_add_module(cluster
   PUBLIC troupe::core troupe::remote absl::status absl::statusor
   PRIVATE troupe::proto absl::btree absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::strings)

@@ -1,4 +1,4 @@
-# Precompiled headers for Troupe's own build. Reading other libraries' headers is two thirds of the
+# Precompiled headers for Troupe's own targets. Reading other libraries' headers is two thirds of the
 # time that a file takes to compile, so every target shares one of two: without GoogleTest, or with.
 
 set(troupe_common_headers
@@ -16,6 +16,7 @@ function(troupe_add_precompiled name)
   file(CONFIGURE OUTPUT ${name}.cc CONTENT "")
   add_library(${name} OBJECT EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/${name}.cc)
   target_link_libraries(${name} PRIVATE absl::status protobuf::libprotobuf ${arg_LINK})
+  target_compile_features(${name} PRIVATE cxx_std_20)
   target_precompile_headers(${name} PRIVATE ${troupe_common_headers} ${arg_HEADERS})
   # The result names its checkout. So it stays out of ccache, which hashes this file in its place,
   # beside the headers themselves.
@@ -30,7 +31,8 @@ function(troupe_use_precompiled folder)
   foreach(target IN LISTS targets)
     get_target_property(type ${target} TYPE)
     get_target_property(libraries ${target} LINK_LIBRARIES)
-    if(NOT type MATCHES "EXECUTABLE|STATIC_LIBRARY|OBJECT_LIBRARY")
+    # A project that embeds Troupe may compile programs and libraries differently.
+    if(NOT (type MATCHES "STATIC_LIBRARY|OBJECT_LIBRARY" OR (type STREQUAL "EXECUTABLE" AND PROJECT_IS_TOP_LEVEL)))
       continue()
     elseif(libraries MATCHES "GTest::gmock")
       target_precompile_headers(${target} REUSE_FROM troupe_precompiled_tests)
@@ -45,5 +47,7 @@ function(troupe_use_precompiled folder)
 endfunction()
 
 troupe_add_precompiled(troupe_precompiled)
-troupe_add_precompiled(troupe_precompiled_tests HEADERS <gmock/gmock.h> <gtest/gtest.h> LINK GTest::gmock)
+if(TARGET GTest::gmock)
+  troupe_add_precompiled(troupe_precompiled_tests HEADERS <gmock/gmock.h> <gtest/gtest.h> LINK GTest::gmock)
+endif()
 troupe_use_precompiled(${PROJECT_SOURCE_DIR})

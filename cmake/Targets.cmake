@@ -1,4 +1,4 @@
-# How modules, generated messages and test programs are declared.
+# How modules and test programs are declared.
 
 # troupe_add_module(NAME [PUBLIC libs...] [PRIVATE libs...])
 # Makes troupe::NAME from include/ and src/ of the calling folder.
@@ -9,41 +9,32 @@ function(troupe_add_module name)
   add_library(troupe::${name} ALIAS troupe_${name})
   target_compile_features(troupe_${name} PUBLIC cxx_std_20)
   # Private headers are included by their path from the root, as "core/src/worker.h".
-  target_include_directories(troupe_${name} PUBLIC include PRIVATE ${PROJECT_SOURCE_DIR})
+  target_include_directories(troupe_${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                                            PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(troupe_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+  troupe_install(troupe_${name} include/)
 endfunction()
 
-# troupe_add_protos(TARGET FILES protos... [GRPC] [ROOT dir] [LINK proto_targets...])
-# Makes a library of the messages in FILES or, with GRPC, of their services alone. FILES are
-# relative to ROOT, by default the calling folder, and may import Troupe's own.
-function(troupe_add_protos target)
-  cmake_parse_arguments(arg "GRPC" "ROOT" "FILES;LINK" ${ARGN})
-  if(NOT arg_ROOT)
-    set(arg_ROOT ${CMAKE_CURRENT_SOURCE_DIR})
+# troupe_install(TARGET [HEADER_FOLDER])
+# Puts troupe_NAME into the package as troupe::NAME. The sets are those that troupe-config.cmake loads.
+function(troupe_install target)
+  if(NOT PROJECT_IS_TOP_LEVEL)
+    return()
   endif()
-  set(out ${CMAKE_CURRENT_BINARY_DIR}/${target}.gen)
-  file(MAKE_DIRECTORY ${out})
-  if(arg_GRPC)
-    set(suffix grpc.pb)
-    set(generator --grpc_out=${out} --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>)
-    list(APPEND arg_LINK gRPC::grpc++)
+  string(REGEX REPLACE "^troupe_" "" name ${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  if(name MATCHES "^(core|streams)$")
+    set(set core)
+  elseif(name STREQUAL "testkit")
+    set(set core-tests)
+  elseif(name MATCHES "^(testkit_cluster|store_conformance)$")
+    set(set node-tests)
   else()
-    set(suffix pb)
-    set(generator --cpp_out=${out})
+    set(set node)
   endif()
-  add_library(${target} STATIC)
-  foreach(file IN LISTS arg_FILES)
-    string(REGEX REPLACE "proto$" ${suffix} stem ${out}/${file})
-    add_custom_command(
-      OUTPUT ${stem}.cc ${stem}.h
-      COMMAND protobuf::protoc ${generator} -I ${arg_ROOT} -I ${troupe_SOURCE_DIR}/proto ${arg_ROOT}/${file}
-      DEPENDS ${arg_ROOT}/${file}
-      VERBATIM)
-    target_sources(${target} PRIVATE ${stem}.cc ${stem}.h)
-  endforeach()
-  target_include_directories(${target} SYSTEM PUBLIC ${out})
-  target_compile_options(${target} PRIVATE -w)
-  target_link_libraries(${target} PUBLIC protobuf::libprotobuf ${arg_LINK})
+  set_property(GLOBAL APPEND PROPERTY TROUPE_EXPORT_SETS ${set})
+  install(TARGETS ${target} EXPORT troupe-${set} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(DIRECTORY ${ARGN} TYPE INCLUDE FILES_MATCHING PATTERN "*.h")
 endfunction()
 
 # For test code, which then compiles sooner.

@@ -1,25 +1,14 @@
-# The compiler, and the flags of Troupe's own build.
+# The flags of Troupe's own build.
 
-# g++ 12 frees the temporaries of `co_await ref.Ask(Get{"text"})` twice, with no warning. The bad code
-# is in the user's handler, so no library can mend it. Newer versions must pass a probe.
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  if(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
-    try_run(probe_exit probe_built ${PROJECT_BINARY_DIR} ${CMAKE_CURRENT_LIST_DIR}/coroutine_probe.cc
-            CXX_STANDARD 20)
-  endif()
-  if(NOT probe_built OR NOT probe_exit EQUAL 0)
-    message(FATAL_ERROR "g++ ${CMAKE_CXX_COMPILER_VERSION} miscompiles temporaries in co_await "
-                        "expressions, which corrupts memory in ordinary handlers. Use clang 19 or "
-                        "newer: cmake --preset release")
-  endif()
-endif()
+# Some libraries bring this flag, and a precompiled header must agree with every file on it.
+add_compile_options(-pthread)
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_CXX_STANDARD 20)
   set(CMAKE_CXX_EXTENSIONS OFF)
   set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-  add_compile_options(-pthread -Wall -Wextra -Werror -Wno-missing-field-initializers
+  add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers
                       $<$<CXX_COMPILER_ID:Clang>:-Wthread-safety>)
 
   find_program(TROUPE_CCACHE ccache)

@@ -2,7 +2,6 @@ troupe_add_module(core
   PUBLIC absl::status absl::statusor absl::strings absl::any_invocable Threads::Threads
   PRIVATE absl::cleanup absl::cord absl::flat_hash_map absl::flat_hash_set absl::time)
 
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 target_include_directories(troupe_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
 # The path of a message crosses these files. Compiled as one, they inline each other and lie side by side.

@@ -1,3 +1,6 @@
 file(GLOB protos CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} troupe/v1/*.proto)
 troupe_add_protos(troupe_proto FILES ${protos})
 add_library(troupe::proto ALIAS troupe_proto)
+target_compile_features(troupe_proto PUBLIC cxx_std_20)
+target_link_libraries(troupe_proto PUBLIC protobuf::libprotobuf)
+troupe_install(troupe_proto ${CMAKE_CURRENT_BINARY_DIR}/troupe_proto.gen/)

@@ -1,5 +1,3 @@
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-
 troupe_add_module(sharding
   PUBLIC troupe::core troupe::cluster absl::status absl::statusor
   PRIVATE troupe::proto troupe::persistence troupe::remote absl::flat_hash_map absl::flat_hash_set

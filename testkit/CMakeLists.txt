@@ -1,2 +1,4 @@
 troupe_add_module(testkit PUBLIC troupe::core GTest::gmock)
-add_subdirectory(cluster)
+if(NOT TROUPE_CORE_ONLY)
+  add_subdirectory(cluster)
+endif()

@@ -8,7 +8,7 @@ const std::vector<std::unique_ptr<Feature>>& AllFeatures() {
     for (const auto make :
          {TelemetryFeature, SecurityFeature, JournalFeature, PubSubFeature,
           ReplicatedDataFeature, SingletonsFeature, ClusterRoutersFeature,
-          ClientsFeature}) {
+          ClientsFeature, NewProjectFeature}) {
       all->push_back(make());
     }
     return all;

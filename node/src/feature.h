@@ -41,6 +41,7 @@ std::unique_ptr<Feature> ReplicatedDataFeature();
 std::unique_ptr<Feature> SingletonsFeature();
 std::unique_ptr<Feature> ClusterRoutersFeature();
 std::unique_ptr<Feature> ClientsFeature();
+std::unique_ptr<Feature> NewProjectFeature();
 
 // Those above, in that order, in which their parts start.
 const std::vector<std::unique_ptr<Feature>>& AllFeatures();

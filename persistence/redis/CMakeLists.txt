@@ -1,6 +1,3 @@
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET GLOBAL hiredis)
-
 troupe_add_module(redis
   PUBLIC troupe::persistence
   PRIVATE PkgConfig::hiredis absl::flat_hash_map absl::str_format absl::strings)

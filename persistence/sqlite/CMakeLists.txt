@@ -1,2 +1,1 @@
-find_package(SQLite3 3.36 REQUIRED)
 troupe_add_module(sqlite PUBLIC troupe::persistence PRIVATE SQLite::SQLite3 absl::flat_hash_map absl::strings)

@@ -1,4 +1,3 @@
-find_package(SQLite3 REQUIRED)
 troupe_add_protos(ledger_proto FILES ledger.proto)
 # The harness's helpers are compiled in, so that the sanitizers need not build the daemon.
 troupe_add_tests(persistence_test SANITIZED

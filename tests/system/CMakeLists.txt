@@ -8,7 +8,6 @@ target_compile_definitions(troupe_harness PRIVATE TROUPE_DAEMON="$<TARGET_FILE:t
 target_link_libraries(troupe_harness PUBLIC troupe_test_support)
 add_dependencies(troupe_harness troupe)
 
-find_package(SQLite3 REQUIRED)
 add_library(troupe_store_servers STATIC harness/store_server.cc)
 troupe_optimise_lightly(troupe_store_servers)
 target_link_libraries(troupe_store_servers PUBLIC troupe_test_support troupe::postgres troupe::redis

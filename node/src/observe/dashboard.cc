@@ -3,6 +3,8 @@
 #include <map>
 #include <string>
 
+#include "node/src/embedded_files.h"
+
 namespace troupe::node {
 namespace {
 
@@ -14,7 +16,7 @@ constexpr char kPolicy[] =
     "frame-ancestors 'none'; require-trusted-types-for 'script'; "
     "trusted-types 'none'";
 
-HttpResponse Serve(const DashboardFile& file) {
+HttpResponse Serve(const EmbeddedFile& file) {
   const std::map<std::string_view, std::string> types = {
       {".html", "text/html"},
       {".css", "text/css"},
@@ -31,7 +33,7 @@ HttpResponse Serve(const DashboardFile& file) {
 }  // namespace
 
 void AddDashboard(Extensions& extensions) {
-  for (const DashboardFile& file : DashboardFiles()) {
+  for (const EmbeddedFile& file : DashboardFiles()) {
     extensions.AddPage(file.name == "index.html"
                            ? "/"
                            : std::string("/dashboard/").append(file.name),

@@ -8,7 +8,6 @@ add_executable(troupe-load daemon/load.cc daemon/main.cc daemon/stress.cc)
 target_link_libraries(troupe-load PRIVATE troupe_trace troupe::demo)
 # The benchmark measures it in place of the stock daemon.
 if(NOT TROUPE_SANITIZE)
-  find_package(mimalloc CONFIG REQUIRED)
   target_link_libraries(troupe-load PRIVATE mimalloc)
 endif()
 

@@ -1,0 +1,35 @@
+# What `cmake --install` and `cpack` give: the daemon, the libraries and their CMake package.
+include(CMakePackageConfigHelpers)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/troupe)
+get_property(export_sets GLOBAL PROPERTY TROUPE_EXPORT_SETS)
+list(REMOVE_DUPLICATES export_sets)
+foreach(set IN LISTS export_sets)
+  install(EXPORT troupe-${set} NAMESPACE troupe:: DESTINATION ${package_dir})
+endforeach()
+configure_package_config_file(cmake/troupe-config.cmake.in troupe-config.cmake
+                              INSTALL_DESTINATION ${package_dir} PATH_VARS CMAKE_INSTALL_INCLUDEDIR)
+write_basic_package_version_file(troupe-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/troupe-config.cmake ${PROJECT_BINARY_DIR}/troupe-config-version.cmake
+              cmake/CheckCompiler.cmake cmake/coroutine_probe.cc cmake/Dependencies.cmake cmake/Functions.cmake
+        DESTINATION ${package_dir})
+install(FILES README.md CHANGELOG.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+if(TROUPE_CORE_ONLY)
+  return()
+endif()
+install(TARGETS troupe)
+install(DIRECTORY proto/troupe TYPE INCLUDE)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The Troupe project")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+# The daemon needs only shared libraries. The rest is for building against Troupe.
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+string(JOIN ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS
+       clang-19 cmake make pkg-config libabsl-dev libprotobuf-dev protobuf-compiler libgrpc++-dev
+       protobuf-compiler-grpc libssl-dev libyaml-cpp-dev libspdlog-dev libmimalloc-dev prometheus-cpp-dev
+       libsqlite3-dev libhiredis-dev libpq-dev libgtest-dev libgmock-dev)
+include(CPack)

@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.22)
+project(@name@ LANGUAGES CXX)
+
+set(TROUPE_GIT "" CACHE STRING "A git URL to fetch Troupe from, in place of the installed package")
+set(TROUPE_TAG "main" CACHE STRING "The tag, branch or commit to fetch")
+if(TROUPE_GIT)
+  include(FetchContent)
+  FetchContent_Declare(troupe GIT_REPOSITORY ${TROUPE_GIT} GIT_TAG ${TROUPE_TAG})
+  FetchContent_MakeAvailable(troupe)
+else()
+  find_package(troupe 0.1 REQUIRED)
+endif()
+
+troupe_add_daemon(@name@ SOURCES main.cc PROTOS bank.proto)
+
+enable_testing()
+find_package(GTest REQUIRED)
+add_executable(account_test account_test.cc)
+target_link_libraries(account_test PRIVATE @name@_protos troupe::sqlite troupe::testkit GTest::gtest_main)
+add_test(NAME account_test COMMAND account_test)
