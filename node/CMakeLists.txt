@@ -2,14 +2,16 @@
 find_package(Boost 1.74 CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
 
-troupe_add_protos(troupe_gateway_grpc GRPC ROOT ${PROJECT_SOURCE_DIR}/proto
-                  FILES troupe/v1/gateway.proto LINK troupe::proto)
+set(health ROOT ${PROJECT_SOURCE_DIR}/proto FILES grpc/health/v1/health.proto)
+troupe_add_protos(troupe_health_proto ${health})
+troupe_add_protos(troupe_health_grpc GRPC ${health} LINK troupe_health_proto)
+troupe_install(troupe_health_proto)
+troupe_install(troupe_health_grpc)
 
-troupe_install(troupe_gateway_grpc)
 troupe_add_module(node
   PUBLIC troupe::core troupe::remote troupe::cluster troupe::sharding troupe::proto
          troupe::persistence troupe::sqlite
-  PRIVATE troupe::redis troupe::postgres
+  PRIVATE troupe::client troupe::redis troupe::postgres troupe_health_grpc gRPC::grpc++_reflection
           troupe_gateway_grpc absl::cleanup absl::str_format absl::synchronization absl::time
           OpenSSL::SSL spdlog::spdlog yaml-cpp::yaml-cpp prometheus-cpp::core
           $<BUILD_INTERFACE:Boost::headers> $<BUILD_INTERFACE:CLI11::CLI11>)

@@ -5,4 +5,6 @@ troupe_add_module(remote
   PUBLIC troupe::core troupe::proto
   PRIVATE troupe_transport_service absl::flat_hash_map absl::flat_hash_set absl::cleanup
           OpenSSL::Crypto)
+
+add_subdirectory(client)
 add_subdirectory(streams)

@@ -181,7 +181,8 @@ class RunningNode final : public NodeHost {
   absl::Status MakeRemote() {
     RemoteOptions options = config_.remote;
     options.advertise = address_;
-    GrpcOptions grpc = {.listen = config_.listen, .services = {grpc_.get()}};
+    GrpcOptions grpc = {.listen = config_.listen,
+                        .services = {grpc_.get(), health_.get()}};
     if (auto status = EachPart(&Part::AdjustRemote, options, grpc);
         !status.ok())
       return status;
@@ -341,6 +342,7 @@ class RunningNode final : public NodeHost {
 
   NodeGateway gateway_{config_, *this};
   const std::shared_ptr<grpc::Service> grpc_ = MakeGrpcService(gateway_);
+  const std::shared_ptr<grpc::Service> health_ = MakeHealthService(gateway_);
   ActorSystem system_;
   std::unique_ptr<HttpServer> http_;
   std::unique_ptr<Remote> remote_;

@@ -7,6 +7,7 @@
 #include "grpcpp/impl/codegen/proto_utils.h"
 #include "node/src/gateway/routes.h"
 #include "troupe/remote/tls.h"
+#include "troupe/v1/gateway.grpc.pb.h"
 
 namespace troupe::node {
 namespace {
@@ -60,6 +61,24 @@ class OverGrpc : public Client {
     void* tag;
     bool ok;
     queue.Next(&tag, &ok);
+    return FromGrpc(status);
+  }
+
+  absl::Status Subscribe(const v1::SubscribeRequest& request,
+                         const Take& take) override {
+    grpc::ClientContext context;
+    const auto stream =
+        v1::Gateway::NewStub(channel_)->Subscribe(&context, request);
+    bool wanted = true;
+    for (v1::Publication item; wanted && stream->Read(&item);)
+      wanted = take(item);
+    if (!wanted) context.TryCancel();
+    const grpc::Status status = stream->Finish();
+    return wanted ? FromGrpc(status) : absl::OkStatus();
+  }
+
+ private:
+  absl::Status FromGrpc(const grpc::Status& status) const {
     if (status.error_code() == grpc::UNIMPLEMENTED &&
         status.error_message().empty()) {
       return absl::UnimplementedError(
@@ -69,7 +88,6 @@ class OverGrpc : public Client {
                         status.error_message());
   }
 
- private:
   const std::string address_;
   std::shared_ptr<grpc::Channel> channel_;
 };
@@ -87,6 +105,12 @@ class OverHttp : public Client {
     return OutcomeUnknown(
         answer.status().code(),
         "the call failed: " + std::string(answer.status().message()));
+  }
+
+  absl::Status Subscribe(const v1::SubscribeRequest&, const Take&) override {
+    return Invalid(
+        "that is the node's HTTP address, and a subscription needs its "
+        "`listen` address");
   }
 
  private:

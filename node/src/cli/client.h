@@ -1,6 +1,7 @@
 #ifndef TROUPE_NODE_SRC_CLI_CLIENT_H_
 #define TROUPE_NODE_SRC_CLI_CLIENT_H_
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -8,6 +9,11 @@
 #include "google/protobuf/message.h"
 #include "node/src/text.h"
 #include "troupe/remote/tls_files.h"
+
+namespace troupe::v1 {
+class Publication;
+class SubscribeRequest;
+}  // namespace troupe::v1
 
 namespace troupe::node {
 
@@ -36,6 +42,11 @@ class Client {
                             const google::protobuf::Message& request,
                             google::protobuf::Message& response,
                             Duration timeout) = 0;
+
+  // Calls `take` for each item, until that returns false or the stream fails.
+  using Take = std::function<bool(const v1::Publication&)>;
+  virtual absl::Status Subscribe(const v1::SubscribeRequest& request,
+                                 const Take& take) = 0;
 };
 
 }  // namespace troupe::node

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "node/src/gateway/gateway.h"
+#include "node/src/gateway/node_gateway.h"
 
 namespace grpc {
 class Service;
@@ -12,7 +12,11 @@ class Service;
 namespace troupe::node {
 
 // The service troupe.v1.Gateway. Both it and `gateway` must outlive the server.
-std::shared_ptr<grpc::Service> MakeGrpcService(Gateway& gateway);
+// Servers that are built from now on also serve reflection.
+std::shared_ptr<grpc::Service> MakeGrpcService(NodeGateway& gateway);
+
+// The service grpc.health.v1.Health, likewise.
+std::shared_ptr<grpc::Service> MakeHealthService(const Gateway& gateway);
 
 }  // namespace troupe::node
 

@@ -139,6 +139,12 @@ NodeGateway::Phase NodeGateway::phase() const {
   return phase_;
 }
 
+absl::Status NodeGateway::Openness() const {
+  const Phase now = phase();
+  if (now == Phase::kOpen) return {};
+  return now == Phase::kStarting ? Starting() : Stopping();
+}
+
 absl::Status NodeGateway::Enter() {
   Lock lock(mutex_);
   if (phase_ == Phase::kClosed) return Stopping();

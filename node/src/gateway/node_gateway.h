@@ -51,6 +51,11 @@ class NodeGateway : public Gateway {
   void Invoke(const v1::Payload& request, Done<v1::Payload> done) override;
   absl::Status Readiness() const override;
 
+  // OK from Open() until Close().
+  absl::Status Openness() const;
+  const Config& config() const { return config_; }
+  ActorSystem& system() const { return node_.system(); }
+
   SendMeter& meter() { return meter_; }
   void WriteMetrics(MetricWriter& out) const;
 
