@@ -309,9 +309,9 @@ Receipt Mediator::Receive(const std::string& from, std::string_view key,
     route = RouteOf(to.subject());
   }
   if (route == nullptr) return Follow(nullptr, to, std::move(message));
-  const v1::Publication* publication = message.As<v1::Publication>();
+  const v1::FanOut* publication = message.As<v1::FanOut>();
   if (publication == nullptr) {
-    return route->Receive(*System(), to, v1::Publication::default_instance(),
+    return route->Receive(*System(), to, v1::FanOut::default_instance(),
                           std::move(message));
   }
   if (type_name_ != publication->type()) {

@@ -49,7 +49,7 @@ class Sending {
     }
     Message wire = Message::Of(publication_);
     for (const std::string& group : groups) {
-      wire.As<v1::Publication>()->add_groups(group);
+      wire.As<v1::FanOut>()->add_groups(group);
     }
     wire.InheritFrom(message_);
     Note(node.Send(to_.key, std::move(wire)),
@@ -105,7 +105,7 @@ class Sending {
   Message message_;
   const size_t weight_;
   AnyRef asker_;
-  v1::Publication publication_;
+  v1::FanOut publication_;
   Receipt receipt_ = Receipt::Refused();
   absl::StatusCode code_ = absl::StatusCode::kResourceExhausted;
   std::string cause_;
@@ -195,8 +195,7 @@ Receipt Route::Send(ActorSystem& system, const Destination& to,
 }
 
 Receipt Route::Receive(ActorSystem& system, const Destination& to,
-                       const v1::Publication& publication,
-                       Message message) const {
+                       const v1::FanOut& publication, Message message) const {
   if (std::ranges::all_of(
           groups, [](const Group& group) { return group.locals.empty(); })) {
     return NobodyThere(system, to, std::move(message), " left on this node");

@@ -58,7 +58,7 @@ struct Route {
                Message message) const;
   // Hands a message of another node to the subscribers here.
   Receipt Receive(ActorSystem& system, const Destination& to,
-                  const v1::Publication& publication, Message message) const;
+                  const v1::FanOut& publication, Message message) const;
 
   std::vector<Group> groups;  // Sorted by name.
   std::vector<Channel> nodes;
