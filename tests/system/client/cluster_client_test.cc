@@ -11,6 +11,7 @@
 
 #include "tests/system/harness/daemon.h"
 #include "troupe/core/system.h"
+#include "troupe/demo/demo.pb.h"
 #include "troupe/testkit/probe.h"
 
 namespace troupe::test {
@@ -40,13 +41,17 @@ demo::Ping Ping(const std::string& text) {
 
 ClusterClient ClientOf(ActorSystem& system, TestCluster& cluster) {
   ClientOptions options;
-  for (const Daemon& daemon : cluster) options.contacts.push_back(daemon.address());
+  for (const Daemon& daemon : cluster)
+    options.contacts.push_back(daemon.address());
   return ClusterClient::Start(system, options).value();
 }
 
 Daemon& InUse(const ClusterClient& client, TestCluster& cluster) {
   Daemon* daemon = nullptr;
-  EXPECT_TRUE(Eventually([&] { return (daemon = cluster.Find(client.node())) != nullptr && daemon->Running(); }));
+  EXPECT_TRUE(Eventually([&] {
+    return (daemon = cluster.Find(client.node())) != nullptr &&
+           daemon->Running();
+  }));
   return *daemon;
 }
 
@@ -65,16 +70,24 @@ TEST(ClusterClientTest, KeepsOrderAndFailsBadMessagesAlone) {
     return std::string(status.message());
   };
   EXPECT_THAT(refusal(echo.Ask(7)), HasSubstr("only a protobuf"));
-  EXPECT_THAT(refusal(echo.Ask(Ping(std::string(17 << 20, 'x')))), HasSubstr("the limit is"));
-  EXPECT_THAT(refusal(client.At("/system/x").Ask(Ping(""))), HasSubstr("is not /user"));
-  EXPECT_THAT(refusal(client.At("/user/\xFF").Ask(Ping(""))), HasSubstr("no actor"));
+  EXPECT_THAT(refusal(echo.Ask(Ping(std::string(17 << 20, 'x')))),
+              HasSubstr("the limit is"));
+  EXPECT_THAT(refusal(client.At("/system/x").Ask(Ping(""))),
+              HasSubstr("is not /user"));
+  EXPECT_THAT(refusal(client.At("/user/\xFF").Ask(Ping(""))),
+              HasSubstr("no actor"));
   EXPECT_FALSE(client.Subscribe("\xFF", echo).Wait().ok());
   const uint64_t dead = system.DeadLetters();
   client.At("/user/nobody").Tell(Ping(""));
 
-  EXPECT_EQ(Await(counter.Ask<demo::Count>(demo::Get(), kPatience)).value(), 20'000);
+  EXPECT_EQ(Await(counter.Ask<demo::Count>(demo::Get(), kPatience)).value(),
+            20'000);
   EXPECT_EQ(system.DeadLetters(), dead + 1);
-  EXPECT_EQ(Await(echo.Ask<demo::Pong>(Ping(std::string(8 << 20, 'x')), kPatience)).text().size(), 8 << 20);
+  EXPECT_EQ(
+      Await(echo.Ask<demo::Pong>(Ping(std::string(8 << 20, 'x')), kPatience))
+          .text()
+          .size(),
+      8 << 20);
 }
 
 TEST(ClusterClientTest, ARollingRestartLosesAndRepeatsNothing) {
@@ -85,7 +98,8 @@ TEST(ClusterClientTest, ARollingRestartLosesAndRepeatsNothing) {
   const AnyRef counter = client.Entity("counter", "alice");
   std::jthread load([&](const std::stop_token& stop) {
     std::deque<Future<demo::Count>> asks;
-    for (int64_t expected = 1; !stop.stop_requested() || !asks.empty(); ++expected) {
+    for (int64_t expected = 1; !stop.stop_requested() || !asks.empty();
+         ++expected) {
       while (!stop.stop_requested() && asks.size() < 50)
         asks.push_back(counter.Ask<demo::Count>(AddOne(), kPatience));
       if (asks.empty()) break;
@@ -109,15 +123,19 @@ TEST(ClusterClientTest, WhatMayHaveArrivedIsNotSentAgain) {
   const ClusterClient client = ClientOf(system, cluster);
   const AnyRef echo = client.At("/user/echo");
   Daemon& first = InUse(client, cluster);
-  EXPECT_EQ(Await(echo.Ask<demo::Pong>(Ping(""), kPatience)).node(), first.address());
+  EXPECT_EQ(Await(echo.Ask<demo::Pong>(Ping(""), kPatience)).node(),
+            first.address());
 
   first.Signal(SIGSTOP);
   // The signal takes a moment, during which the node still answers.
   absl::Status lost;
-  ASSERT_TRUE(Eventually([&] { return !(lost = echo.Ask(Ping(""), kPatience).Wait().status()).ok(); }));
+  ASSERT_TRUE(Eventually([&] {
+    return !(lost = echo.Ask(Ping(""), kPatience).Wait().status()).ok();
+  }));
   EXPECT_EQ(OutcomeOf(lost), Outcome::kUnknown);
   EXPECT_THAT(std::string(lost.message()), HasSubstr("connection broke"));
-  EXPECT_NE(Await(echo.Ask<demo::Pong>(Ping(""), kPatience)).node(), first.address());
+  EXPECT_NE(Await(echo.Ask<demo::Pong>(Ping(""), kPatience)).node(),
+            first.address());
   first.Kill();
 }
 
@@ -128,7 +146,8 @@ TEST(ClusterClientTest, WaitsForAContactAndSaysWhyThereIsNone) {
   {
     const ClusterClient client = ClientOf(system, cluster);
     echo = client.At("/user/echo");
-    const absl::Status status = AwaitError(echo.Ask(Ping(""), milliseconds(2000)));
+    const absl::Status status =
+        AwaitError(echo.Ask(Ping(""), milliseconds(2000)));
     EXPECT_EQ(OutcomeOf(status), Outcome::kNotDelivered) << status;
     EXPECT_THAT(std::string(status.message()), HasSubstr(cluster[0].address()));
 
@@ -137,9 +156,12 @@ TEST(ClusterClientTest, WaitsForAContactAndSaysWhyThereIsNone) {
     EXPECT_EQ(Await(std::move(early)).text(), "early");
     client.Entity("counter", "last").Tell(AddOne());
   }
-  EXPECT_EQ(cluster[0].Ask<demo::Count>("/entity/counter/last", demo::Get())->value(), 1);
+  EXPECT_EQ(
+      cluster[0].Ask<demo::Count>("/entity/counter/last", demo::Get())->value(),
+      1);
   EXPECT_FALSE(echo.Tell(Ping("")));
-  EXPECT_THAT(ClusterClient::Start(system, {{"no port"}}).status().ToString(), HasSubstr("contacts"));
+  EXPECT_THAT(ClusterClient::Start(system, {{"no port"}}).status().ToString(),
+              HasSubstr("contacts"));
 }
 
 TEST(ClusterClientTest, ASubscriptionFollowsTheClient) {
@@ -160,7 +182,8 @@ TEST(ClusterClientTest, ASubscriptionFollowsTheClient) {
   EXPECT_EQ(probe.Expect<demo::Ping>().text(), "two");
 
   Await(client.Unsubscribe("news", probe.ref()));
-  EXPECT_EQ(AwaitError(client.Topic("news").Ask(Ping("three"))).code(), absl::StatusCode::kNotFound);
+  EXPECT_EQ(AwaitError(client.Topic("news").Ask(Ping("three"))).code(),
+            absl::StatusCode::kNotFound);
 }
 
 }  // namespace

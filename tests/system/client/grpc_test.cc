@@ -9,6 +9,7 @@
 #include "grpcpp/grpcpp.h"
 #include "remote/client/src/channel.h"
 #include "tests/system/harness/daemon.h"
+#include "troupe/demo/demo.pb.h"
 #include "troupe/v1/gateway.grpc.pb.h"
 
 namespace troupe::test {
@@ -26,25 +27,33 @@ class GrpcTest : public ::testing::Test {
  protected:
   void SetUp() override {
     ASSERT_TRUE(cluster_.Start());
-    context_.set_deadline(std::chrono::system_clock::now() + std::chrono::minutes(2));
+    context_.set_deadline(std::chrono::system_clock::now() +
+                          std::chrono::minutes(2));
   }
 
   int64_t PeakMebibytes() {
-    const std::string status = ReadFile("/proc/" + std::to_string(node_.pid()) + "/status");
+    const std::string status =
+        ReadFile("/proc/" + std::to_string(node_.pid()) + "/status");
     return std::stoll(status.substr(status.find("VmHWM:") + 6)) / 1024;
   }
 
   TestCluster cluster_{kFile, 1};
   Daemon& node_ = cluster_[0];
-  const std::shared_ptr<grpc::Channel> channel_ = client_internal::ChannelTo(node_.address(), {}).value();
+  const std::shared_ptr<grpc::Channel> channel_ =
+      client_internal::ChannelTo(node_.address(), {}).value();
   grpc::ClientContext context_;
 };
 
 TEST_F(GrpcTest, ThePythonExampleRuns) {
   // Debian's modules are for Debian's own Python.
-  const Finished run = RunProgram({"env", "PYTHONPATH=" TROUPE_BINARY_DIR "/examples/python", "/usr/bin/python3", "-B", TROUPE_SOURCE_DIR "/examples/python/client.py", node_.address()});
+  const Finished run = RunProgram(
+      {"env", "PYTHONPATH=" TROUPE_BINARY_DIR "/examples/python",
+       "/usr/bin/python3", "-B", TROUPE_SOURCE_DIR "/examples/python/client.py",
+       node_.address()});
   EXPECT_EQ(run.code, 0) << run.err;
-  EXPECT_EQ(run.out, "alice has 2\nnews: {\"text\":\"hello\"}\nNOT_FOUND not-delivered\n");
+  EXPECT_EQ(
+      run.out,
+      "alice has 2\nnews: {\"text\":\"hello\"}\nNOT_FOUND not-delivered\n");
 }
 
 TEST_F(GrpcTest, HealthFollowsReadiness) {
@@ -63,16 +72,21 @@ TEST_F(GrpcTest, HealthFollowsReadiness) {
 
   grpc::ClientContext other;
   request.set_service("other");
-  EXPECT_EQ(stub->Check(&other, request, &health).error_code(), grpc::NOT_FOUND);
+  EXPECT_EQ(stub->Check(&other, request, &health).error_code(),
+            grpc::NOT_FOUND);
   node_.Kill();
 }
 
 TEST_F(GrpcTest, ReflectionDescribesTheGateway) {
   // A request whose fourth field names a symbol.
   const std::string symbol = "troupe.v1.Gateway";
-  grpc::Slice bytes(std::string{'\x22', static_cast<char>(symbol.size())} + symbol);
+  grpc::Slice bytes(std::string{'\x22', static_cast<char>(symbol.size())} +
+                    symbol);
   grpc::CompletionQueue queue;
-  const auto call = grpc::GenericStub(channel_).PrepareUnaryCall(&context_, "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", grpc::ByteBuffer(&bytes, 1), &queue);
+  const auto call = grpc::GenericStub(channel_).PrepareUnaryCall(
+      &context_,
+      "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo",
+      grpc::ByteBuffer(&bytes, 1), &queue);
   grpc::ByteBuffer reply;
   grpc::Status status;
   call->StartCall();
@@ -82,13 +96,15 @@ TEST_F(GrpcTest, ReflectionDescribesTheGateway) {
   ASSERT_TRUE(queue.Next(&tag, &ok));
   ASSERT_TRUE(status.ok()) << status.error_message();
   ASSERT_TRUE(reply.DumpToSingleSlice(&bytes).ok());
-  EXPECT_THAT(std::string(bytes.begin(), bytes.end()), HasSubstr("SubscribeRequest"));
+  EXPECT_THAT(std::string(bytes.begin(), bytes.end()),
+              HasSubstr("SubscribeRequest"));
 }
 
 TEST_F(GrpcTest, ASubscriberThatDoesNotReadMissesMessagesAndIsTold) {
   v1::SubscribeRequest request;
   request.set_topic("flood");
-  const auto stream = v1::Gateway::NewStub(channel_)->Subscribe(&context_, request);
+  const auto stream =
+      v1::Gateway::NewStub(channel_)->Subscribe(&context_, request);
   v1::Publication item;
   ASSERT_TRUE(stream->Read(&item));
 
@@ -99,7 +115,8 @@ TEST_F(GrpcTest, ASubscriberThatDoesNotReadMissesMessagesAndIsTold) {
   publish.set_target("/topic/flood");
   publish.mutable_message()->set_type("troupe.demo.Ping");
   publish.mutable_message()->set_binary(ping.SerializeAsString());
-  const auto publisher = v1::Gateway::NewStub(client_internal::ChannelTo(node_.address(), {}).value());
+  const auto publisher = v1::Gateway::NewStub(
+      client_internal::ChannelTo(node_.address(), {}).value());
   const auto send = [&] {
     grpc::ClientContext context;
     v1::Payload done;
@@ -130,11 +147,13 @@ TEST_F(GrpcTest, ASessionThatDoesNotReadIsSlowed) {
     for (int i = 0; i < kAsks; ++i) stream->Write(calls);
     stream->WritesDone();
   });
-  EXPECT_EQ(writing.wait_for(std::chrono::seconds(2)), std::future_status::timeout);
+  EXPECT_EQ(writing.wait_for(std::chrono::seconds(2)),
+            std::future_status::timeout);
   EXPECT_TRUE(node_.Ask<demo::Pong>("/user/echo", demo::Ping()).ok());
 
   int answered = 0;
-  for (v1::Answers answers; stream->Read(&answers);) answered += answers.answers_size();
+  for (v1::Answers answers; stream->Read(&answers);)
+    answered += answers.answers_size();
   writing.get();
   EXPECT_EQ(answered, kAsks);
   EXPECT_TRUE(stream->Finish().ok());
@@ -142,16 +161,25 @@ TEST_F(GrpcTest, ASessionThatDoesNotReadIsSlowed) {
 }
 
 TEST_F(GrpcTest, TheSubscribeCommandPrintsWhatArrives) {
-  auto listening = std::async(std::launch::async, [&] { return node_.Command({"subscribe", "a b", "--count", "2", "--json"}); });
+  auto listening = std::async(std::launch::async, [&] {
+    return node_.Command({"subscribe", "a b", "--count", "2", "--json"});
+  });
   demo::Ping ping;
   ping.set_text("line\none");
-  ASSERT_TRUE(Eventually([&] { return node_.Ask<google::protobuf::Empty>("/topic/a%20b", ping).ok(); }));
+  ASSERT_TRUE(Eventually([&] {
+    return node_.Ask<google::protobuf::Empty>("/topic/a%20b", ping).ok();
+  }));
   ASSERT_TRUE(node_.Tell("/topic/a%20b", demo::Get()).ok());
   const Finished run = listening.get();
   EXPECT_EQ(run.code, 0) << run.err;
-  EXPECT_EQ(run.out, R"({"type":"troupe.demo.Ping","message":{"text":"line\none"}})" "\n" R"({"type":"troupe.demo.Get","message":{}})" "\n");
+  EXPECT_EQ(run.out,
+            R"({"type":"troupe.demo.Ping","message":{"text":"line\none"}})"
+            "\n"
+            R"({"type":"troupe.demo.Get","message":{}})"
+            "\n");
   EXPECT_EQ(node_.Command({"subscribe", ""}).code, 2);
-  EXPECT_THAT(Troupe({"subscribe", "a", "--node", node_.http_address()}).err, HasSubstr("`listen` address"));
+  EXPECT_THAT(Troupe({"subscribe", "a", "--node", node_.http_address()}).err,
+              HasSubstr("`listen` address"));
 }
 
 }  // namespace
