@@ -2,7 +2,7 @@
 JOBS ?= $(shell nproc)
 BUILD = cmake --build --preset release --parallel $(JOBS)
 
-.PHONY: demo test bench bench-cluster daemon all configure lint clean
+.PHONY: demo test bench bench-cluster bench-journal bench-gateway daemon package all configure lint clean
 
 # Three daemons, 1,000 entities and a crash. KEEP=1 leaves the cluster up.
 demo: daemon
@@ -22,6 +22,22 @@ bench-cluster: configure
 	@scripts/install-packages test
 	$(BUILD) --target troupe-cluster-bench
 	build/release/bin/troupe-cluster-bench $(ROW)
+
+# The journal beside each store's own limits. STORE and ROW choose what runs.
+bench-journal: configure
+	@scripts/install-packages test
+	$(BUILD) --target troupe-persistence-bench
+	build/release/bin/troupe-persistence-bench $(STORE) $(ROW)
+
+# HTTP beside nginx, and the start-up time of a command.
+bench-gateway: daemon
+	@scripts/install-packages http
+	bench/gateway
+
+# A .deb in build/release.
+package: all
+	@scripts/install-packages package
+	cpack --config build/release/CPackConfig.cmake -B build/release
 
 # Only build/release/bin/troupe.
 daemon: configure

@@ -14,7 +14,7 @@ function figure(value) {
   return sprintf(value >= 100 ? "%.0f" : "%.1f", value)
 }
 
-NR == FNR { unit[$1] = $2; better[$1] = $3; target[$1] = $4; baseline[$1] = $5; next }
+NR == FNR { unit[$1] = $2; better[$1] = $3; target[$1] = $4; baseline[$1] = $5; only[$1] = $6; next }
 $3 == "failed" { failed[$1, $2] = 1; next }
 NF >= 3 { sample[$1, $2, ++count[$1, $2]] = $3 }
 
@@ -29,7 +29,12 @@ END {
     ours = median("troupe", name)
     printf "%-13s %-12s %8s", name, unit[name], figure(ours)
     lead = 0
+    if (only[name] == "troupe" && (theirs = median("troupe", baseline[name])) > 0) lead = ours / theirs
     for (p = 1; p <= columns; p++) {
+      if (only[name] != "" && only[name] != peer[p]) {
+        printf " %8s", "-"
+        continue
+      }
       theirs = median(peer[p], baseline[name])
       printf " %8s", figure(theirs)
       if (ours == 0 || theirs == 0) continue
