@@ -1,4 +1,5 @@
 // Entities that are spread over three processes, and a singleton among them.
+#include <functional>
 #include <latch>
 #include <string>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "bench/pairs.h"
 #include "bench/workload.h"
 #include "troupe/core/check.h"
+#include "troupe/remote/cluster_client.h"
 #include "troupe/sharding/entity.h"
 
 namespace troupe::bench {
@@ -42,7 +44,7 @@ void Deploy(Config& config, Types& types) {
 }
 
 struct Job {
-  Entities<Tally> tallies;
+  const std::function<Ref<Tally>(const std::string& id)>& tally;
   const std::vector<std::string>& ids;
   int rounds;  // Each entity is asked once in each.
   int first_round;
@@ -64,9 +66,8 @@ class Client : public Actor {
     ball.set_body(std::string(32, 'x'));
     for (int round = 0; round < job_.rounds; ++round) {
       for (int entity = task; entity < kEntities; entity += kInFlight) {
-        ball =
-            (co_await job_.tallies.Get(job_.ids[entity]).Ask(std::move(ball)))
-                .value();
+        ball = (co_await job_.tally(job_.ids[entity]).Ask(std::move(ball)))
+                   .value();
         TROUPE_CHECK(ball.n() == job_.first_round + round);
       }
     }
@@ -81,23 +82,44 @@ class Client : public Actor {
   Job& job_;
 };
 
-double Sharded() {
-  const Member member("", Deploy);
-  const OtherProcess second("member", member->address());
-  const OtherProcess third("member", member->address());
+double AskTallies(
+    ActorSystem& system,
+    const std::function<Ref<Tally>(const std::string& id)>& tally) {
   std::vector<std::string> ids;
   for (int i = 0; i < kEntities; ++i)
     ids.push_back("entity-" + std::to_string(i));
   const auto run = [&](int first_round, int rounds) {
-    Job job{member->Entities<Tally>("tally"), ids, rounds, first_round};
+    Job job{tally, ids, rounds, first_round};
     for (int i = 0; i < kClients; ++i)
-      member->system().Spawn<Client>(kAnonymous, &job, i);
+      system.Spawn<Client>(kAnonymous, &job, i);
     job.done.wait();
   };
   run(0, 1);  // Waits for the cluster to form.
   const Stopwatch watch;
   run(1, kAsks / kEntities);
   return 2.0 * kAsks / watch.Seconds();
+}
+
+double Sharded() {
+  const Member member("", Deploy);
+  const OtherProcess second("member", member->address());
+  const OtherProcess third("member", member->address());
+  const Entities<Tally> tallies = member->Entities<Tally>("tally");
+  return AskTallies(member->system(),
+                    [&](const std::string& id) { return tallies.Get(id); });
+}
+
+// The same asks from a fourth process, which is no member.
+double FromOutside() {
+  const OtherProcess first("member");
+  const OtherProcess second("member", first.address());
+  const OtherProcess third("member", first.address());
+  ActorSystem system;
+  const ClusterClient client =
+      ClusterClient::Start(system, {{first.address()}}).value();
+  return AskTallies(system, [&](const std::string& id) {
+    return client.Entity("tally", id).As<Tally>();
+  });
 }
 
 // The traffic of `remote_pairs`, all of it with the one singleton.
@@ -122,6 +144,7 @@ const Server kServer("member", [](const std::string& seed) {
 });
 
 const Workload kWorkloads[] = {{"sharded", "msg/s", Sharded},
+                               {"client", "msg/s", FromOutside},
                                {"singleton", "msg/s", Singleton}};
 
 }  // namespace

@@ -122,14 +122,21 @@ TEST_F(GrpcTest, ASubscriberThatDoesNotReadMissesMessagesAndIsTold) {
     v1::Payload done;
     return publisher->Ask(&context, publish, &done).ok();
   };
-  for (int i = 0; i < kSent; ++i) ASSERT_TRUE(send());
+  int taken = 0;
+  for (int i = 0; i < kSent; ++i) taken += send() ? 1 : 0;
   EXPECT_LT(PeakMebibytes(), kSent / 2);
 
   // A message that finds room brings the count.
   publish.mutable_message()->set_binary("");
-  int read = 0;
-  while (item.missed() == 0 && stream->Read(&item) && send()) ++read;
-  EXPECT_GT(item.missed(), kSent / 2) << read;
+  uint64_t missed = 0;
+  for (int i = 0; i < taken; ++i) {
+    ASSERT_TRUE(stream->Read(&item));
+    missed += item.missed();
+  }
+  ASSERT_TRUE(send());
+  ASSERT_TRUE(stream->Read(&item));
+  EXPECT_EQ(missed + item.missed(), kSent - taken);
+  EXPECT_LT(taken, kSent / 2);
 }
 
 TEST_F(GrpcTest, ASessionThatDoesNotReadIsSlowed) {
