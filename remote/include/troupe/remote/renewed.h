@@ -44,7 +44,7 @@ class Renewed {
     absl::StatusOr<T> fresh = read_();
     read_at_ = BootTime();
     if (fresh.ok() && *fresh != *value_) {
-      value_ = std::make_shared<const T>(*std::move(fresh));
+      value_ = std::make_shared<const T>(*fresh);
       log_.Write(LogLevel::kInfo, "security", "renewed " + what_);
     } else if (!fresh.ok() && fresh.status() != last_read_) {
       log_.Write(
