@@ -114,23 +114,17 @@ Props ToProps(const ActorConfig& actor, NodeHost& host) {
       Overridden(props.options(), ToOverrides(actor, host.types())));
 }
 
-absl::StatusOr<Sharded> NewSharded(const Config& running, const Config& next,
-                                   NodeHost& host, const Parts& parts) {
-  std::vector<EntityType> types;
+Sharded NewSharded(const Config& running, const Config& next, NodeHost& host) {
+  Sharded added;
   for (const auto& [name, entity] : next.entities) {
     if (running.entities.contains(name)) continue;
-    types.push_back(ToEntityType(name, entity, host));
-    for (const auto& part : parts) {
-      const absl::Status status = part->AdjustEntityType(entity, types.back());
-      if (!status.ok()) return status;
-    }
+    added.entities.push_back(ToEntityType(name, entity, host));
   }
-  std::vector<SingletonType> singletons;
   for (const auto& [name, singleton] : next.singletons) {
     if (running.singletons.contains(name)) continue;
-    singletons.push_back(ToSingletonType(name, singleton, host));
+    added.singletons.push_back(ToSingletonType(name, singleton, host));
   }
-  return Sharded{std::move(types), std::move(singletons)};
+  return added;
 }
 
 absl::Status SpawnActor(const std::string& name, const ActorConfig& actor,

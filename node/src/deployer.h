@@ -28,8 +28,7 @@ struct Sharded {
 };
 
 // Those that `next` has and `running` lacks.
-absl::StatusOr<Sharded> NewSharded(const Config& running, const Config& next,
-                                   NodeHost& host, const Parts& parts);
+Sharded NewSharded(const Config& running, const Config& next, NodeHost& host);
 
 // Starts an entry of `actors`, unless the node hosts nothing.
 absl::Status SpawnActor(const std::string& name, const ActorConfig& actor,

@@ -204,11 +204,10 @@ class RunningNode final : public NodeHost {
   }
 
   absl::Status MakeSharding() {
-    absl::StatusOr<Sharded> all = NewSharded(Config(), config_, *this, parts_);
-    if (!all.ok()) return all.status();
+    Sharded all = NewSharded(Config(), config_, *this);
     auto sharding =
-        Sharding::Create(system_, *remote_, *cluster_, std::move(all->entities),
-                         std::move(all->singletons));
+        Sharding::Create(system_, *remote_, *cluster_, std::move(all.entities),
+                         std::move(all.singletons));
     if (!sharding.ok()) return Blame({"entities"}, sharding.status());
     for (const auto& [type, entity] : config_.entities) {
       entities_.emplace(type, (*sharding)->Of(type));

@@ -62,11 +62,6 @@ class Part {
   // made and locked.
   virtual absl::Status Open() { return {}; }
 
-  // For each entry of `entities`, also one that a reload adds.
-  virtual absl::Status AdjustEntityType(const EntityConfig&, EntityType&) {
-    return {};
-  }
-
   // From here on there is sharding(). The entries of `actors` are spawned after
   // this, and then the node joins. Steps of a graceful stop go into
   // system().coordinated_shutdown().

@@ -49,9 +49,7 @@ absl::Status Reloader::CheckNamesAreFree(const Config& next) {
 }
 
 absl::Status Reloader::AddSharded(const Config& next) {
-  absl::StatusOr<Sharded> added = NewSharded(running_, next, host_, parts_);
-  if (!added.ok()) return added.status();
-  auto& [entities, singletons] = *added;
+  auto [entities, singletons] = NewSharded(running_, next, host_);
   if (entities.empty() && singletons.empty()) return {};
   const char* key = entities.empty() ? "singletons" : "entities";
   return Blame(

@@ -249,7 +249,8 @@ std::string FormatSize(int64_t bytes) {
 }
 
 absl::StatusOr<HostPort> ParseAddress(absl::string_view text) {
-  if (absl::StrContains(text, "://")) return Invalid(Quote(text), " is a URL: write HOST:PORT");
+  if (absl::StrContains(text, "://"))
+    return Invalid(Quote(text), " is a URL: write HOST:PORT");
   absl::StatusOr<HostPort> address = HostPort::Parse(std::string(text));
   if (!address.ok()) return address;
   if (address->port == 0)

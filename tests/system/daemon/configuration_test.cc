@@ -191,6 +191,10 @@ TEST(Reload, APersistentTypeIsRefusedWhereTheJournalsDiffer) {
   EXPECT_EQ(refused.code, 1);
   EXPECT_THAT(refused.err, HasSubstr("journal"));
   EXPECT_FALSE(second.Shards("a").ok());
+
+  EXPECT_EQ(second.Reload("singletons: {s: {type: troupe.demo.Account}}").code,
+            1);
+  EXPECT_EQ(second.Command({"singletons"}).out, "NAME  NODE\n");
 }
 
 TEST(Reload, ResizesEachKindOfPoolAndLosesNoMessage) {
