@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -16,6 +17,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "cluster/src/change.h"
+#include "troupe/core/replace_file.h"
 
 #define XXH_INLINE_ALL
 #include "xxhash.h"
@@ -24,7 +26,6 @@ namespace troupe::membership {
 namespace {
 
 constexpr char kFile[] = "membership";
-constexpr char kNextFile[] = "membership.next";
 constexpr char kMagic[] = "troupe membership ";
 constexpr char kVersion[] = "1";
 
@@ -132,24 +133,18 @@ absl::Status DataDir::Store(const Durable& durable) const {
   *stored.mutable_vote() = durable.vote;
   stored.set_cluster_name(cluster_);
   const std::string body = stored.SerializeAsString();
-  const std::string content = Header(body) + body;
 
+  // A directory that has taken this one's place may be another node's.
   const std::string path = absl::StrCat(path_, "/", kFile);
-  const int file = openat(descriptor_, kNextFile,
-                          O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
-  if (file < 0) return Failure("write", path);
-  const absl::Cleanup closer = [&] { close(file); };
-  for (std::string_view rest = content; !rest.empty();) {
-    const ssize_t count = write(file, rest.data(), rest.size());
-    if (count < 0) return Failure("write", path);
-    rest.remove_prefix(count);
-  }
-  if (fsync(file) != 0 ||
-      renameat(descriptor_, kNextFile, descriptor_, kFile) != 0 ||
-      fsync(descriptor_) != 0) {
+  struct stat locked = {};
+  struct stat named = {};
+  if (fstat(descriptor_, &locked) != 0 || stat(path_.c_str(), &named) != 0) {
     return Failure("write", path);
   }
-  return absl::OkStatus();
+  if (locked.st_dev != named.st_dev || locked.st_ino != named.st_ino) {
+    return Failure("write", path, ESTALE);
+  }
+  return ReplaceFile(path, Header(body) + body);
 }
 
 }  // namespace troupe::membership

@@ -10,7 +10,6 @@
 #include "gmock/gmock.h"
 #include "google/protobuf/wrappers.pb.h"
 #include "tests/cluster/services_fixture.h"
-#include "troupe/core/context.h"
 #include "troupe/testkit/probe.h"
 
 namespace troupe {
@@ -235,6 +234,22 @@ TEST_F(PubSubTest, AStuckSubscriberHoldsOnlyItsLimitAndOthersLoseNothing) {
   EXPECT_EQ(late.Expect<Note>().value(), "caught up");
 }
 
+TEST_F(PubSubTest, AStuckSubscriberSlowsPublishersOnlyForAWhile) {
+  ASSERT_TRUE(Form(1));
+  const AnyRef stuck = system(0).Spawn<Latecomer>("stuck", AnyRef());
+  Promise<Done> wake;
+  stuck.Tell(Latecomer::Until{wake.GetFuture()});
+  Await(At(0).Subscribe("news", stuck, {.timeout = kPatience}));
+  const AnyRef topic = At(0).Topic("news");
+  const auto publish = [&](size_t bytes) {
+    return topic.Deliver(Message::Of(NoteOf(std::string(bytes, 'x'))));
+  };
+  EXPECT_EQ(publish(16 << 20).delay_us, 0);
+  EXPECT_GT(publish(1).delay_us, 0);
+  EXPECT_TRUE(Eventually([&] { return publish(1).delay_us == 0; }));
+  EXPECT_TRUE(publish(1).accepted);
+}
+
 TEST_F(PubSubTest, WhatCannotBeSentIsADeadLetterWithACause) {
   ASSERT_TRUE(Form(2));
   Probe& local = Subscribe(0);
@@ -254,6 +269,8 @@ TEST_F(PubSubTest, WhatCannotBeSentIsADeadLetterWithACause) {
       AwaitError(At(0).Subscribe("news", local.ref(), {.group = "a\tb"}))));
   EXPECT_TRUE(
       absl::IsInvalidArgument(system(0).Resolve("/topic/a/b").status()));
+  Await(At(0).Subscribe("loop", At(0).Topic("loop"), {.timeout = kPatience}));
+  EXPECT_FALSE(At(0).Publish("loop", NoteOf(1)));
   const PubSub outliving = At(0);
   cluster(0).Stop();
   nodes_[0]->services.reset();

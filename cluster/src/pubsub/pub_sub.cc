@@ -3,14 +3,17 @@
 
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "cluster/src/data/layout.h"
 #include "cluster/src/pubsub/mediator.h"
 #include "troupe/core/path.h"
+#include "troupe/core/settled.h"
 
 namespace troupe {
 namespace pubsub {
 namespace {
 
+constexpr int kMaxDepth = 16;
 constexpr std::string_view kGroupsSuffix = "/groups";
 // What follows kRegistrantsPrefix, before the registrants' own path.
 constexpr std::pair<Mode, std::string_view> kRegistrantModes[] = {
@@ -44,10 +47,17 @@ class Publisher final : public Recipient {
   }
 
   Receipt Deliver(Message message) override {
-    if (valid_.ok()) return MediatorOf(mediator_).Send(to_, std::move(message));
-    return System()->ReportDeadLetter(std::move(message), to_.path,
-                                      DeadLetterReason::kInvalid,
-                                      std::string(valid_.message()));
+    // A topic may subscribe to a topic, and its copies are made on this stack.
+    constinit thread_local int depth = 0;
+    if (!valid_.ok() || depth == kMaxDepth) [[unlikely]] {
+      return System()->ReportDeadLetter(
+          std::move(message), to_.path, DeadLetterReason::kInvalid,
+          valid_.ok() ? "topics subscribe to each other in a circle"
+                      : std::string(valid_.message()));
+    }
+    ++depth;
+    const absl::Cleanup leave = [] { --depth; };
+    return MediatorOf(mediator_).Send(to_, std::move(message));
   }
   std::string Path() const override { return to_.path; }
   ActorSystem* System() const override {
@@ -84,13 +94,12 @@ absl::Status CheckSubscription(char kind, std::string_view name,
 Future<Done> Change(const AnyRef& ref, bool add, char kind,
                     std::string_view name, const AnyRef& subscriber,
                     const SubscribeOptions& options) {
-  Promise<Done> promise;
-  Future<Done> future = promise.GetFuture();
   if (absl::Status valid = CheckSubscription(kind, name, subscriber, options);
       !valid.ok()) {
-    promise.Set(std::move(valid));
-    return future;
+    return Settled<Done>(std::move(valid));
   }
+  Promise<Done> promise;
+  Future<Done> future = promise.GetFuture();
   Mediator& mediator = MediatorOf(ref);
   const Subject subject =
       Subject(1, options.group.empty() ? kind : kGroupsKind).append(name);
