@@ -10,6 +10,7 @@
 #include "gmock/gmock.h"
 #include "google/protobuf/wrappers.pb.h"
 #include "tests/cluster/services_fixture.h"
+#include "troupe/core/context.h"
 #include "troupe/testkit/probe.h"
 
 namespace troupe {
@@ -72,6 +73,32 @@ TEST_F(PubSubTest, EverySubscriberGetsEveryMessageInOrder) {
   }
   probes_[0].Reply(NoteOf("thanks"));
   EXPECT_EQ(publisher.Expect<Note>().value(), "thanks");
+}
+
+TEST_F(PubSubTest, ALargeAudienceKeepsTheOrderAcrossTopicsAndTheTrace) {
+  ASSERT_TRUE(Form(2));
+  for (int i = 0; i < 40; ++i) Subscribe(i % 2);
+  for (int i = 0; i < 2; ++i) {
+    Await(At(i).Subscribe("rare", probes_[i].ref(), {.timeout = kPatience}));
+  }
+  for (int i = 0; i < 300; ++i) {
+    At(0).Publish(i % 100 == 99 ? "rare" : "news", NoteOf(i));
+  }
+  for (size_t probe = 0; probe < probes_.size(); ++probe) {
+    for (int i = 0; i < 300; ++i) {
+      if (i % 100 == 99 && probe >= 2) continue;
+      ASSERT_EQ(probes_[probe].Expect<Note>().value(), absl::StrCat(i));
+    }
+  }
+
+  const TraceContext trace = TraceContext::Root();
+  const TraceScope scope(trace);
+  At(0).Publish("news", NoteOf("traced"));
+  for (Probe& probe : probes_) {
+    const Message copy = probe.ExpectAny();
+    ASSERT_NE(copy.context(), nullptr);
+    EXPECT_EQ(copy.context()->trace->trace_id, trace.trace_id);
+  }
 }
 
 TEST_F(PubSubTest, AnAwaitedSubscriptionIsKnownEverywhere) {

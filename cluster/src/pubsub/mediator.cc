@@ -66,6 +66,7 @@ void Mediator::Close() {
     routes_.clear();
   }
   remote->Serve(kService, nullptr);
+  fan_out_->Close();
   ReleaseHeld();
 }
 
@@ -196,7 +197,7 @@ void Mediator::OnMembership(std::shared_ptr<const ClusterState> state) {
 }
 
 Route Mediator::MakeRoute(std::string_view subject) {
-  Route route;
+  Route route{.fan_out = fan_out_};
   std::map<std::string, Route::Group> groups;
   if (const auto own = locals_.find(subject); own != locals_.end()) {
     for (const auto& [name, members] : own->second) {
@@ -222,6 +223,10 @@ Route Mediator::MakeRoute(std::string_view subject) {
   }
   for (auto& [name, group] : groups) {
     group.name = name;
+    if (name.empty() && !group.locals.empty()) {
+      route.ungrouped = std::make_shared<Audience>();
+      route.ungrouped->members = group.locals;
+    }
     route.groups.push_back(std::move(group));
   }
   return route;

@@ -22,7 +22,7 @@
 namespace troupe::pubsub {
 
 // A node's subscribers, and its routes to those of other nodes. No actor is on
-// a message's way: the sender's thread makes the copies. Thread-safe.
+// a message's way. Thread-safe.
 class Mediator final : public data::Service {
  public:
   static constexpr std::string_view kPath = "/system/pub-sub";
@@ -69,6 +69,7 @@ class Mediator final : public data::Service {
   void BeginHolding() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void ReleaseHeld();
 
+  const std::shared_ptr<FanOut> fan_out_ = std::make_shared<FanOut>(*System());
   std::atomic<uint64_t> sent_ = 0;
 
   mutable Mutex mutex_;  // Taken before the replica's.

@@ -56,16 +56,26 @@ class Sending {
          "the link refused it: it is too large, or too much waits");
   }
 
-  // The last of them gets the message itself.
-  void ToLocals(Locals locals) {
-    for (size_t i = 0; i < locals.size(); ++i) {
-      Message copy =
-          i + 1 < locals.size() ? message_.Copy() : std::move(message_);
-      if (!copy) {
-        return Refuse(std::move(message_), DeadLetterReason::kInvalid,
-                      "it cannot be copied, and has several receivers");
+  // The last of them gets the message itself. `audience` is the same, or null.
+  void ToLocals(Locals locals, FanOut& fan_out,
+                std::shared_ptr<Audience> audience = nullptr) {
+    if (locals.empty()) return;
+    if (locals.size() > 1 && message_.type().copy == nullptr) {
+      return Refuse(std::move(message_), DeadLetterReason::kInvalid,
+                    "it cannot be copied, and has several receivers");
+    }
+    if (!fan_out.Bypassed(locals.size())) {
+      if (audience == nullptr) {
+        audience = std::make_shared<Audience>();
+        audience->members.assign(locals.begin(), locals.end());
       }
-      Note(locals[i]->Offer(std::move(copy), weight_, locals.size()),
+      return Note(fan_out.Add(std::move(audience), std::move(message_), weight_,
+                              to_.path),
+                  "too much waits for the subscribers of this node");
+    }
+    for (size_t i = 1; i <= locals.size(); ++i) {
+      Message copy = i < locals.size() ? message_.Copy() : std::move(message_);
+      Note(locals[i - 1]->Offer(std::move(copy), weight_, locals.size()),
            "every subscriber refused it");
     }
   }
@@ -150,9 +160,12 @@ Receipt NobodyThere(ActorSystem& system, const Destination& to, Message message,
           .append(where));
 }
 
-Receipt OfferOne(Locals locals, Message message) {
-  const size_t weight = message.type().weight(message.envelope());
-  return PickLocal(locals)->Offer(std::move(message), weight, 1);
+Receipt OfferOne(ActorSystem& system, const Destination& to, const Route& route,
+                 Message message) {
+  Sending sending(system, to, std::move(message));
+  sending.ToLocals({&PickLocal(route.groups.front().locals), 1},
+                   *route.fan_out);
+  return sending.Finish();
 }
 
 }  // namespace
@@ -167,7 +180,7 @@ Receipt Route::Send(ActorSystem& system, const Destination& to,
                            ? nullptr
                            : PickHost(sole, local_rank);
     return host != nullptr ? nodes[host->node].Send(to.key, std::move(message))
-                           : OfferOne(sole.locals, std::move(message));
+                           : OfferOne(system, to, *this, std::move(message));
   }
   if (mode == Mode::kOtherNodes && nodes.empty()) {
     return NobodyThere(system, to, std::move(message), " on another node");
@@ -177,7 +190,8 @@ Receipt Route::Send(ActorSystem& system, const Destination& to,
   sending.KeepAsk();
   if (mode != Mode::kEachGroup) {
     for (const Channel& node : nodes) sending.ToNode(node);
-    if (mode == Mode::kEveryone) sending.ToLocals(sole.locals);
+    if (mode == Mode::kEveryone)
+      sending.ToLocals(sole.locals, *fan_out, ungrouped);
     return sending.Finish();
   }
   std::vector<std::shared_ptr<Subscriber>> locals;
@@ -190,7 +204,7 @@ Receipt Route::Send(ActorSystem& system, const Destination& to,
     }
   }
   for (const auto& [node, chosen] : names) sending.ToNode(nodes[node], chosen);
-  sending.ToLocals(locals);
+  sending.ToLocals(locals, *fan_out);
   return sending.Finish();
 }
 
@@ -201,11 +215,11 @@ Receipt Route::Receive(ActorSystem& system, const Destination& to,
     return NobodyThere(system, to, std::move(message), " left on this node");
   }
   if (to.mode() == Mode::kOne || to.mode() == Mode::kNearest) {
-    return OfferOne(groups.front().locals, std::move(message));
+    return OfferOne(system, to, *this, std::move(message));
   }
   Sending sending(system, to, std::move(message));
   if (to.mode() != Mode::kEachGroup) {
-    sending.ToLocals(groups.front().locals);
+    sending.ToLocals(groups.front().locals, *fan_out, ungrouped);
     return sending.Finish();
   }
   std::vector<std::shared_ptr<Subscriber>> locals;
@@ -219,7 +233,7 @@ Receipt Route::Receive(ActorSystem& system, const Destination& to,
                        "' has no member left on this node");
     }
   }
-  sending.ToLocals(locals);
+  sending.ToLocals(locals, *fan_out);
   return sending.Finish();
 }
 

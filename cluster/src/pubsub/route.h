@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cluster/src/pubsub/subscriber.h"
+#include "cluster/src/pubsub/fan_out.h"
 #include "troupe/core/message.h"
 #include "troupe/remote/remote.h"
 #include "troupe/v1/replication.pb.h"
@@ -63,6 +63,8 @@ struct Route {
   std::vector<Group> groups;  // Sorted by name.
   std::vector<Channel> nodes;
   int local_rank = 0;
+  std::shared_ptr<Audience> ungrouped;  // The locals with no group, if any.
+  std::shared_ptr<FanOut> fan_out;
 };
 
 }  // namespace troupe::pubsub

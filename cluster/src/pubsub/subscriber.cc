@@ -9,9 +9,6 @@
 namespace troupe::pubsub {
 namespace {
 
-constexpr auto kRelaxed = std::memory_order_relaxed;
-// What a queued message takes beside its value.
-constexpr size_t kEnvelopeBytes = sizeof(internal::Envelope);
 // The backlog is known to this part of its limit.
 constexpr size_t kMarksPerLimit = 256;
 // Publishers are slowed from this part of the limit.
@@ -23,21 +20,17 @@ constexpr std::chrono::seconds kPatience(1);
 
 }  // namespace
 
-Receipt Subscriber::Offer(Message message, size_t weight, size_t fan_out) {
-  int delay_us = 0;
-  if (bytes_.load(kRelaxed) >= review_at_.load(kRelaxed)) [[unlikely]] {
-    delay_us = Review(fan_out);
-    if (delay_us < 0) {
-      return ref_.recipient()->System()->ReportDeadLetter(
-          std::move(message), ref_.Path(), DeadLetterReason::kOverflow,
-          absl::StrCat("the subscriber's backlog is at its limit of ",
-                       max_backlog_.load(), " bytes"));
-    }
+Receipt Subscriber::OfferAfterReview(Message message, size_t weight,
+                                     size_t fan_out) {
+  const int delay_us = Review(fan_out);
+  if (delay_us < 0) {
+    return ref_.recipient()->System()->ReportDeadLetter(
+        std::move(message), ref_.Path(), DeadLetterReason::kOverflow,
+        absl::StrCat("the subscriber's backlog is at its limit of ",
+                     max_backlog_.load(), " bytes"));
   }
-  if (!ref_.Deliver(std::move(message)).accepted) return Receipt::Refused();
-  count_.store(count_.load(kRelaxed) + 1, kRelaxed);
-  bytes_.store(bytes_.load(kRelaxed) + weight + kEnvelopeBytes, kRelaxed);
-  return {.accepted = true, .delay_us = static_cast<uint16_t>(delay_us)};
+  return {.accepted = Deliver(std::move(message), weight),
+          .delay_us = static_cast<uint16_t>(delay_us)};
 }
 
 int Subscriber::Review(size_t fan_out) {

@@ -26,14 +26,29 @@ class Subscriber {
   void set_max_backlog(size_t bytes) { max_backlog_ = bytes; }
 
   // `weight` is the message's, and `fan_out` how many get a copy here.
-  Receipt Offer(Message message, size_t weight, size_t fan_out);
+  Receipt Offer(Message message, size_t weight, size_t fan_out) {
+    if (bytes_.load(kRelaxed) >= review_at_.load(kRelaxed)) [[unlikely]] {
+      return OfferAfterReview(std::move(message), weight, fan_out);
+    }
+    return {.accepted = Deliver(std::move(message), weight)};
+  }
 
  private:
+  static constexpr auto kRelaxed = std::memory_order_relaxed;
+
   struct Mark {
     uint64_t count;
     uint64_t bytes;
   };
 
+  bool Deliver(Message message, size_t weight) {
+    if (!ref_.recipient()->Deliver(std::move(message)).accepted) return false;
+    count_.store(count_.load(kRelaxed) + 1, kRelaxed);
+    bytes_.store(bytes_.load(kRelaxed) + weight + sizeof(internal::Envelope),
+                 kRelaxed);
+    return true;
+  }
+  Receipt OfferAfterReview(Message message, size_t weight, size_t fan_out);
   // The delay for the publisher, or -1 if the backlog is at its limit.
   int Review(size_t fan_out);
 
