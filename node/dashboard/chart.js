@@ -8,7 +8,7 @@ import {byId, dotted, fill} from './dom.js';
  *     `read` gives NaN where there is nothing to draw.
  */
 
-const SHORTEST_SPAN_MS = 60000;
+const SHORTEST_SPAN_MS = 15000;
 const LONGEST_GAP_MS = 5000;
 
 /**
@@ -63,7 +63,7 @@ export function drawChart(id, samples, {series, least, format}) {
   const svg = byId(id, SVGSVGElement);
   const rem = parseFloat(getComputedStyle(document.documentElement).fontSize);
   const [left, right] = [4.2 * rem, svg.clientWidth - 0.2 * rem];
-  const [top, bottom] = [0.6 * rem, svg.clientHeight - 1.4 * rem];
+  const [top, bottom] = [0.6 * rem, svg.clientHeight - 1.5 * rem];
   const end = samples[samples.length - 1].time;
   const span = Math.max(end - samples[0].time, SHORTEST_SPAN_MS);
   const highest = roundUp(Math.max(least, ...series.flatMap(
@@ -79,7 +79,7 @@ export function drawChart(id, samples, {series, least, format}) {
         {'x': left - 0.5 * rem, 'y': y(value), 'dy': 4, 'text-anchor': 'end'},
         value > 0 ? format(value) : '0'),
   ]);
-  const baseline = svg.clientHeight - 2;
+  const baseline = svg.clientHeight - 0.3 * rem;
   shapes.push(
       shape('text', {x: left, y: baseline}, `${Math.round(span / 1000)} s ago`),
       shape('text', {'x': right, 'y': baseline, 'text-anchor': 'end'}, 'now'));

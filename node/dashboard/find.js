@@ -48,6 +48,8 @@ export function startFind(onFound) {
       if (search !== searches) return;
       setText('located', place ? describe(id, place) : '', 'note');
       if (place) choose(id, place.shard);
+      /** @type {Entity[]} */ (entities)
+          .sort((a, b) => a.id.localeCompare(b.id, 'en', {numeric: true}));
       fill('matches', entities.map(row).concat(
           truncated ? [remark('There are more: type more of the id.')] : []));
     } catch (error) {

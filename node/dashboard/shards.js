@@ -98,7 +98,8 @@ function draw(shards) {
   for (const [id, {element, missed}] of tiles) {
     if (missed === 0) continue;
     element.title = `Shard ${id} has no home`;
-    element.style.opacity = '0.08';
+    element.classList.remove('found');
+    element.style.opacity = '0.1';
     if (missed <= GRACE) continue;
     element.remove();
     tiles.delete(id);

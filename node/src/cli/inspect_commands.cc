@@ -68,14 +68,12 @@ int RunTypes(const Arguments& arguments) {
     return code;
   Table table = {{"ACTOR TYPE", "RUNS AT", "MESSAGE", "EXAMPLE"}};
   for (const auto& type : response.types()) {
-    const int rows = std::max({1, type.targets_size(), type.messages_size()});
-    for (int i = 0; i < rows; ++i) {
-      const bool has_message = i < type.messages_size();
-      table.push_back({i == 0 ? type.name() : "",
-                       i < type.targets_size() ? type.targets(i) : "",
-                       has_message ? type.messages(i).type() : "",
-                       has_message ? type.messages(i).example() : ""});
-    }
+    const std::string targets = absl::StrJoin(type.targets(), ",");
+    if (type.messages().empty())
+      table.push_back({type.name(), targets, "", ""});
+    for (const auto& message : type.messages())
+      table.push_back(
+          {type.name(), targets, message.type(), message.example()});
   }
   return Show(arguments, response, std::move(table));
 }
