@@ -52,16 +52,16 @@ void Replica::Open(Remote& remote, Options options, Observer observer) {
     Lock lock(inbox_mutex_);
     open_ = true;
   }
-  remote.ServeControl(
-      options_.service, [this](const std::string&, std::string_view bytes) {
-        Post(
-            [this, bytes = std::string(bytes)] {
-              Packet packet;
-              if (!packet.ParseFromString(bytes)) return;
-              machine_->Receive(std::move(packet), BootTime());
-            },
-            bytes.size() + sizeof(Packet));
-      });
+  remote.ServeControl(options_.service,
+                      [this](const std::string&, std::string_view bytes) {
+                        Post(
+                            [this, bytes = std::string(bytes)] {
+                              Packet packet;
+                              if (!packet.ParseFromString(bytes)) return;
+                              machine_->Receive(std::move(packet), BootTime());
+                            },
+                            bytes.size() + sizeof(Packet));
+                      });
   if (options_.light) return;
   remote.Serve(options_.service,
                [this](const std::string&, std::string_view, Message message) {
@@ -96,10 +96,11 @@ void Replica::Close() {
 }
 
 absl::Status Replica::Unusable() const {
-  return in_use == this ? absl::FailedPreconditionError(
-                      "a function that reads or updates replicated data "
-                      "cannot use replicated data itself")
-                : NotDelivered(absl::StatusCode::kUnavailable, kNotRunning);
+  return in_use == this
+             ? absl::FailedPreconditionError(
+                   "a function that reads or updates replicated data "
+                   "cannot use replicated data itself")
+             : NotDelivered(absl::StatusCode::kUnavailable, kNotRunning);
 }
 
 absl::Status Replica::Perform(Use use, bool write) {
@@ -109,7 +110,9 @@ absl::Status Replica::Perform(Use use, bool write) {
     Lock lock(mutex_);
     if (machine_ == nullptr) return Unusable();
     if (write) TakeEvents();
-    const absl::Cleanup reset = [outer = std::exchange(in_use, this)] { in_use = outer; };
+    const absl::Cleanup reset = [outer = std::exchange(in_use, this)] {
+      in_use = outer;
+    };
     status = use(write ? machine_->Writable(BootTime(), WallMicros())
                        : machine_->database());
   }
@@ -128,20 +131,20 @@ void Replica::Await(Direction direction, Quorum quorum, Duration timeout,
 
 void Replica::AwaitLocked(Direction direction, Quorum quorum, Duration timeout,
                           Callback done) {
-  machine_->Await(
-      direction, quorum, BootTime() + std::min(timeout, kForever / 8),
-      [this, done = std::move(done)](absl::Status status) mutable {
-        finished_.emplace_back(std::move(done), std::move(status));
-      });
+  machine_->Await(direction, quorum,
+                  BootTime() + std::min(timeout, kForever / 8),
+                  [this, done = std::move(done)](absl::Status status) mutable {
+                    finished_.emplace_back(std::move(done), std::move(status));
+                  });
 }
 
 void Replica::OnView(const std::shared_ptr<const View>& view, MemberId self) {
-  Post([this, view, self] {
-    machine_->OnView(*view, self);
-    membership_.view = view;
-    membership_.self = self;
-    membership_changed_ = true;
-  });
+  PostMembership(
+      [&](ClusterState& state) {
+        state.view = view;
+        state.self = self;
+      },
+      [this, view, self] { machine_->OnView(*view, self); });
 }
 
 void Replica::OnLease(Instant until) {
@@ -150,11 +153,8 @@ void Replica::OnLease(Instant until) {
 }
 
 void Replica::OnUnreachable(const std::vector<MemberId>& members) {
-  Post([this, members] {
-    machine_->OnUnreachable(members);
-    membership_.unreachable = members;
-    membership_changed_ = true;
-  });
+  PostMembership([&](ClusterState& state) { state.unreachable = members; },
+                 [this, members] { machine_->OnUnreachable(members); });
 }
 
 void Replica::OnLeaving(std::function<void()> done) {
@@ -165,10 +165,27 @@ void Replica::OnLeaving(std::function<void()> done) {
 }
 
 void Replica::OnDropped() {
-  Post([this] {
-    machine_->OnDropped();
-    membership_ = {};
-    membership_changed_ = true;
+  PostMembership([](ClusterState& state) { state = {}; },
+                 [this] { machine_->OnDropped(); });
+}
+
+std::shared_ptr<const ClusterState> Replica::latest() {
+  Lock lock(inbox_mutex_);
+  return latest_;
+}
+
+void Replica::PostMembership(absl::FunctionRef<void(ClusterState&)> change,
+                             Event event) {
+  const auto state = std::make_shared<ClusterState>(*latest());
+  change(*state);
+  {
+    Lock lock(inbox_mutex_);
+    latest_ = state;
+    ++latest_number_;
+  }
+  Post([this, state, event = std::move(event)]() mutable {
+    event();
+    membership_ = state;
   });
 }
 
@@ -226,9 +243,7 @@ void Replica::Step() {
     TakeEvents();
     now = BootTime();
     effects = machine_->Advance(now);
-    if (std::exchange(membership_changed_, false)) {
-      news.membership = std::make_shared<const ClusterState>(membership_);
-    }
+    news.membership = std::exchange(membership_, nullptr);
     news.caught_up = machine_->caught_up();
     entries_ = machine_->database().store().size();
     finished.swap(finished_);

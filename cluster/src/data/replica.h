@@ -64,6 +64,11 @@ class Replica final : public ClusterListener,
   // Brings on a step.
   void Wake() { Post(nullptr); }
 
+  // Membership as it was last told, which may be ahead of the news, and a
+  // number that grows when that changes.
+  std::shared_ptr<const ClusterState> latest();
+  uint64_t latest_number() const { return latest_number_; }
+
   size_t entries() const { return entries_; }
   uint64_t sent_bytes() const { return sent_bytes_; }
 
@@ -80,18 +85,24 @@ class Replica final : public ClusterListener,
   absl::Status Unusable() const;
   void AwaitLocked(Direction direction, Quorum quorum, Duration timeout,
                    Callback done);
-  // An event with a `weight` in bytes is a packet, and is lost if too many wait.
+  // An event with a `weight` in bytes is a packet, and is lost if too many
+  // wait.
   void Post(Event event, size_t weight = 0);
+  // Applies `change` to the latest membership, and queues `event`.
+  void PostMembership(absl::FunctionRef<void(ClusterState&)> change,
+                      Event event);
   void TakeEvents();
   void Run() override;
   void Step();
   void Send(Outgoing& outgoing);
 
   const std::shared_ptr<ActorSystem> system_;
+  std::atomic<uint64_t> latest_number_ = 0;
   std::atomic<size_t> entries_ = 0;
   std::atomic<uint64_t> sent_bytes_ = 0;
 
-  // Held for a whole step. The locks are taken in the order in which they stand.
+  // Held for a whole step. The locks are taken in the order in which they
+  // stand.
   Mutex step_mutex_;
   Remote* remote_ = nullptr;
   Options options_;
@@ -102,8 +113,7 @@ class Replica final : public ClusterListener,
   // Events run under it.
   Mutex mutex_;
   std::unique_ptr<Replicator> machine_;
-  ClusterState membership_;
-  bool membership_changed_ = false;
+  std::shared_ptr<const ClusterState> membership_;  // For the next news.
   std::vector<std::pair<Callback, absl::Status>> finished_;
 
   // All that membership's and remoting's control threads ever wait for.
@@ -112,6 +122,8 @@ class Replica final : public ClusterListener,
   std::vector<Event> events_ ABSL_GUARDED_BY(inbox_mutex_);
   size_t weight_ ABSL_GUARDED_BY(inbox_mutex_) = 0;
   Instant lease_until_ ABSL_GUARDED_BY(inbox_mutex_) = Instant::min();
+  std::shared_ptr<const ClusterState> latest_ ABSL_GUARDED_BY(inbox_mutex_) =
+      std::make_shared<const ClusterState>();
   bool woken_ ABSL_GUARDED_BY(inbox_mutex_) = false;
   // Set while Run is queued or running.
   std::shared_ptr<Replica> posted_ ABSL_GUARDED_BY(inbox_mutex_);

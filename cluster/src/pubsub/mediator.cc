@@ -17,10 +17,10 @@ constexpr size_t kHeldLoadBytes = kMaxHeldBytes / 64;
 
 // A group's messages avoid a node that is leaving, and more so one that may be
 // dead.
-int RankOf(const Member& member, const ClusterState& state) {
-  return !state.IsReachable(member.id)
-             ? 2
-             : member.status == MemberStatus::kLeaving;
+int RankOf(MemberId id, const ClusterState& state) {
+  const Member* member = state.view->Find(id);
+  if (member == nullptr || !state.IsReachable(id)) return 2;
+  return member->status == MemberStatus::kLeaving;
 }
 
 // Of a topic's subscribers, other nodes need to know only that there are any.
@@ -205,11 +205,12 @@ Route Mediator::MakeRoute(std::string_view subject) {
       for (const auto& member : members) locals.push_back(member.second);
     }
   }
+  const std::shared_ptr<const ClusterState> latest = replica().latest();
   std::map<MemberId, size_t> nodes;
   for (const Registration& entry : LookUp(replica(), subject)) {
     const auto member = members_.find(entry.member);
     if (member == members_.end()) continue;
-    const int rank = RankOf(*member->second, *state_);
+    const int rank = RankOf(entry.member, *latest);
     if (entry.member == state_->self) {
       route.local_rank = rank;
       continue;
@@ -234,6 +235,12 @@ Route Mediator::MakeRoute(std::string_view subject) {
 
 std::shared_ptr<const Route> Mediator::RouteOf(std::string_view subject) {
   if (remote_ == nullptr) return nullptr;
+  // A node is avoided from the moment that it is marked, however long the news
+  // waits for a worker.
+  if (const uint64_t number = replica().latest_number();
+      std::exchange(routed_for_, number) != number) {
+    routes_.clear();
+  }
   const auto known =
       routes_.find(absl::string_view(subject.data(), subject.size()));
   if (known != routes_.end()) return known->second;

@@ -84,6 +84,8 @@ class Mediator final : public data::Service {
   // Made on first use, and only for subjects that have subscribers.
   absl::flat_hash_map<Subject, std::shared_ptr<const Route>> routes_
       ABSL_GUARDED_BY(mutex_);
+  uint64_t routed_for_ ABSL_GUARDED_BY(mutex_) =
+      0;  // A Replica::latest_number.
 
   // A node that has just joined does not know yet who subscribes, so what it
   // sends waits for a moment.
