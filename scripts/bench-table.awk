@@ -21,13 +21,13 @@ NF >= 3 { sample[$1, $2, ++count[$1, $2]] = $3 }
 END {
   columns = split(peers, peer)
   rows = split(workloads, row)
-  printf "%-13s %-12s %8s", "workload", "unit", "troupe"
+  printf "%-16s %-12s %8s", "workload", "unit", "troupe"
   for (p = 1; p <= columns; p++) printf " %8s", peer[p]
   printf " %8s %7s  %s\n", "lead", "target", "met"
   for (r = 1; r <= rows; r++) {
     name = row[r]
     ours = median("troupe", name)
-    printf "%-13s %-12s %8s", name, unit[name], figure(ours)
+    printf "%-16s %-12s %8s", name, unit[name], figure(ours)
     lead = 0
     if (only[name] == "troupe" && (theirs = median("troupe", baseline[name])) > 0) lead = ours / theirs
     for (p = 1; p <= columns; p++) {
