@@ -124,7 +124,7 @@ void ServerStore::Learn(const StoreWrite& write, WriteVerdict verdict,
 absl::StatusOr<CommitResult> ServerStore::Commit(
     const StoreMark& seen, std::span<const StoreWrite> writes) {
   const Instant now = BootTime();
-  if (now >= settle_at_) {
+  if (now >= settle_at_ || seen.identity != seen_.identity) {
     if (absl::Status settled = Settle(); !settled.ok()) return settled;
   }
   Batch batch;

@@ -77,9 +77,9 @@ struct BatchResult {
 
 // Spares a server most of the work of a commit, which is looking up fences and
 // rewriting heads. While there has been no upset, a fence that held still
-// holds, and a rival's event would be in the very place of a sequel's. So the
-// server only adds a sequel's events, and heads may lag behind the events. They
-// catch up each second, which lets a reader notice that a last event is gone.
+// holds. So for a sequel the server need only notice a rival's event and add
+// the sequel's own, and heads may lag behind the events. They catch up each
+// second, which lets a reader notice that a last event is gone.
 class ServerStore : public JournalStore {
  public:
   absl::StatusOr<StoreMark> Mark() final;

@@ -140,6 +140,17 @@ TEST_P(Served, NoticesARestoreAFlushAndANewerLayout) {
   ExpectError(store->Read(seen, {&read, 1}).status(), kDataLoss, "wiped");
 }
 
+TEST_P(Served, StoresNoSequelInAFlushedStore) {
+  const auto server = StoreServer::Started(GetParam());
+  Client store(server->Connector());
+  const StoreMark seen = Must(store->Mark());
+  store.Commit(Append(Stream("a"), 0, {"x"}));
+  server->Flush();
+  ExpectError(Commit(store, seen, Append(Stream("a"), 1, {"y"})), kDataLoss,
+              "wiped");
+  EXPECT_EQ(Client(server->Connector()).Dump(Stream("a")), "highest 0");
+}
+
 TEST_P(Served, StillCountsALastEventThatHasVanished) {
   const auto server = StoreServer::Started(GetParam());
   {
@@ -183,10 +194,14 @@ TEST_P(Served, SurvivesWritingToADeadServer) {
 TEST(Redis, OutOfMemoryAppliesNothingAndStillReads) {
   const auto server = StoreServer::Started(StoreKind::kRedis);
   Client store(server->Connector());
+  const StoreMark seen = Must(store->Mark());
   store.Commit(Append(Stream("a"), 0, {"x"}));
   server->Execute("CONFIG SET maxmemory 1");
-  ExpectError(Commit(store, {}, Append(Stream("a"), 1, {"no"})),
-              kResourceExhausted, "maxmemory");
+  // First as a sequel, and then in full.
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    ExpectError(Commit(store, seen, Append(Stream("a"), 1, {"no"})),
+                kResourceExhausted, "maxmemory");
+  }
   EXPECT_EQ(Client(server->Connector()).Dump(Stream("a")), "highest 1, 1=x");
   server->Execute("CONFIG SET maxmemory 0");
   EXPECT_EQ(store.Commit(Append(Stream("a"), 1, {"y"})),

@@ -134,7 +134,8 @@ TEST_P(StoreConformance, JudgesEachWriteOfACommitAlone) {
 // For a store that remembers what each connection wrote last.
 TEST_P(StoreConformance, SeesWhatARivalDidBetweenTwoWrites) {
   Client rival(connect_);
-  for (const std::string deed : {"append", "append and delete", "claim"}) {
+  for (const std::string deed :
+       {"append", "append with the same fence", "append and delete", "claim"}) {
     SCOPED_TRACE(deed);
     Client store(connect_);
     const Fence fence = store.Claim("shard");
@@ -147,6 +148,7 @@ TEST_P(StoreConformance, SeesWhatARivalDidBetweenTwoWrites) {
     ASSERT_THAT(append_to_both(0), testing::Each(kApplied));
     ASSERT_THAT(append_to_both(2), testing::Each(kApplied));
     StoreWrite write = Append({deed, "b"}, 4, std::vector(6, "r"s));
+    if (deed == "append with the same fence") write.fence = fence;
     if (deed == "append and delete") write.delete_events_through = 6;
     if (deed == "claim") {
       rival.Claim("shard");

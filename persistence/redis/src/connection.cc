@@ -210,6 +210,15 @@ absl::StatusOr<Reply> Connection::Receive() {
   return absl::Status(code, absl::StrFormat("%s: %s", name_, text));
 }
 
+absl::StatusOr<Reply> Connection::ReceiveLast(size_t count) {
+  absl::StatusOr<Reply> last = Receive();
+  while (--count > 0 && context_->err == 0) {
+    absl::StatusOr<Reply> next = Receive();
+    if (last.ok() || context_->err != 0) last = std::move(next);
+  }
+  return last;
+}
+
 absl::StatusOr<Reply> Connection::Call(const Commands& command) {
   if (absl::Status sent = Send(command); !sent.ok()) return sent;
   return Receive();

@@ -62,6 +62,8 @@ class Connection {
   absl::Status Send(const Commands& commands);
   // The server's error replies become errors.
   absl::StatusOr<Reply> Receive();
+  // Takes `count` replies. Gives the first error, or else the last reply.
+  absl::StatusOr<Reply> ReceiveLast(size_t count);
   // For one command.
   absl::StatusOr<Reply> Call(const Commands& command);
 

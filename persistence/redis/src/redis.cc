@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -47,8 +48,8 @@ void AskForMark(Commands& commands) {
   for (const std::string_view word : kMarkCommand) commands.Add(word);
 }
 
-StoreMark MarkIn(const Reply& reply) {
-  const auto items = ItemsOf(reply.get());
+StoreMark MarkIn(const redisReply* reply) {
+  const auto items = ItemsOf(reply);
   return {std::string(TextOf(items[0])), NumberOf(items[1])};
 }
 
@@ -56,16 +57,12 @@ StoreMark MarkIn(const Reply& reply) {
 std::string NumbersOf(const Batch& batch) {
   std::string numbers;
   AppendBigEndian(numbers, batch.upsets.value_or(-1));
-  for (const uint32_t count : {batch.fences.size(), batch.writes.size(),
-                               batch.sequels.size(), batch.changes.size()}) {
+  for (const uint32_t count :
+       {batch.fences.size(), batch.writes.size(), batch.changes.size()}) {
     AppendBigEndian(numbers, count);
   }
   for (const Fence* fence : batch.fences)
     AppendBigEndian(numbers, fence->epoch);
-  for (const auto& [write, trimmed] : batch.sequels) {
-    AppendBigEndian<uint32_t>(numbers, write->events.size());
-    AppendBigEndian(numbers, *write->expected + write->events.size() - trimmed);
-  }
   for (size_t i = 0; i < batch.writes.size(); ++i) {
     AppendBigEndian(numbers, batch.fence_places[i]);
     AppendBigEndian<uint32_t>(numbers, batch.writes[i]->events.size());
@@ -77,6 +74,20 @@ std::string NumbersOf(const Batch& batch) {
     AppendBigEndian(numbers, change.sequence);
   }
   return numbers;
+}
+
+absl::StatusOr<BatchResult> ResultIn(const StoreMark& seen,
+                                     const redisReply* reply) {
+  const StoreMark mark = MarkIn(reply);
+  if (absl::Status same = CheckMark(seen, mark); !same.ok()) return same;
+  const auto items = ItemsOf(reply);
+  if (items.size() == 2) return BatchResult{.stale = true};
+  BatchResult result = {.commits = mark.commits, .upsets = NumberOf(items[2])};
+  for (const char digit : TextOf(items[3])) {
+    result.verdicts.push_back(static_cast<WriteVerdict>(digit - '0'));
+  }
+  result.handles.resize(result.verdicts.size());
+  return result;
 }
 
 absl::Status CheckSettings(Connection& connection) {
@@ -159,6 +170,9 @@ class Store : public persistence::ServerStore {
     return commands;
   }
 
+  void AddCommit(const StoreMark& seen, const Batch& batch,
+                 Commands& commands) const;
+
   // Fills in all of `contents` but the events.
   absl::StatusOr<std::vector<Page>> Survey(std::span<const StoreRead> reads,
                                            std::span<StoreContent> contents);
@@ -168,6 +182,8 @@ class Store : public persistence::ServerStore {
                                             std::span<StoreContent> contents);
 
   Connection connection_;
+  const std::string token_ = NewStoreIdentity();
+  std::optional<uint64_t> watched_;  // The count of upsets, when WATCH began.
   // The digests of the scripts.
   std::string claim_, commit_, survey_, tag_;
 };
@@ -196,7 +212,7 @@ absl::StatusOr<StoreMark> Store::ReadMark() {
   AskForMark(command);
   const auto reply = connection_.Call(command);
   if (!reply.ok()) return reply.status();
-  return MarkIn(*reply);
+  return MarkIn(reply->get());
 }
 
 absl::StatusOr<std::vector<uint64_t>> Store::Claim(
@@ -212,45 +228,68 @@ absl::StatusOr<std::vector<uint64_t>> Store::Claim(
   return epochs;
 }
 
-absl::StatusOr<BatchResult> Store::Send(const StoreMark& seen,
-                                        const Batch& batch) {
-  size_t words = 3 + batch.fences.size() + 2 * batch.changes.size();
-  for (const auto& sequel : batch.sequels) {
-    words += 1 + sequel.write->events.size();
-  }
-  for (const StoreWrite* write : batch.writes)
+void Store::AddCommit(const StoreMark& seen, const Batch& batch,
+                      Commands& commands) const {
+  size_t words = 4 + batch.fences.size() + 2 * batch.changes.size();
+  for (const StoreWrite* write : batch.writes) {
     words += 1 + write->events.size();
-
-  Commands command = Script(commit_, words);
-  command.Add(seen.identity).Add(seen.commits).Add(NumbersOf(batch));
-  for (const Fence* fence : batch.fences) command.Add(fence->name);
-  for (const StoreWrite* write : batch.writes)
-    command.Add(KeyOf(write->stream));
-  for (const auto& sequel : batch.sequels) {
-    command.Add(KeyOf(sequel.write->stream));
-    for (const auto& event : sequel.write->events) command.Add(event.bytes);
+  }
+  commands.Begin(3 + words).Add("EVALSHA").Add(commit_).Add("0");
+  commands.Add(seen.identity).Add(seen.commits);
+  commands.Add(NumbersOf(batch)).Add(token_);
+  for (const Fence* fence : batch.fences) commands.Add(fence->name);
+  for (const StoreWrite* write : batch.writes) {
+    commands.Add(KeyOf(write->stream));
   }
   for (const StoreWrite* write : batch.writes) {
-    for (const auto& event : write->events) command.Add(event.bytes);
+    for (const auto& event : write->events) commands.Add(event.bytes);
   }
   for (const auto& change : batch.changes) {
-    command.Add(change.key).Add(change.bytes);
+    commands.Add(change.key).Add(change.bytes);
   }
+}
 
-  const auto reply = connection_.Call(command);
+// Sequels are plain commands, which cost a fraction of what they would in Lua.
+// An upset or a flush since the last commit makes WATCH cancel them.
+absl::StatusOr<BatchResult> Store::Send(const StoreMark& seen,
+                                        const Batch& batch) {
+  const bool has_sequels = !batch.sequels.empty();
+  if (has_sequels && watched_ != batch.upsets)
+    return BatchResult{.stale = true};
+  Commands commands;
+  if (has_sequels) commands.Begin(1).Add("MULTI");
+  AddCommit(seen, batch, commands);
+  for (const Batch::Sequel& sequel : batch.sequels) {
+    const StoreWrite& write = *sequel.write;
+    commands.Begin(2 + write.events.size())
+        .Add("RPUSH")
+        .Add(KeyOf(write.stream));
+    for (const auto& event : write.events) commands.Add(event.bytes);
+  }
+  if (has_sequels) commands.Begin(1).Add("EXEC");
+  commands.Begin(1).Add("UNWATCH");
+  commands.Begin(2).Add("WATCH").Add("troupe:upsets");
+  commands.Begin(2).Add("GET").Add("troupe:upsets");
+  if (absl::Status sent = connection_.Send(commands); !sent.ok()) return sent;
+
+  watched_.reset();
+  const auto reply =
+      connection_.ReceiveLast(has_sequels ? batch.sequels.size() + 3 : 1);
+  if (absl::IsUnavailable(reply.status())) return reply.status();
+  const auto upsets = connection_.ReceiveLast(3);
   if (!reply.ok()) return reply.status();
-  const StoreMark mark = MarkIn(*reply);
-  if (absl::Status same = CheckMark(seen, mark); !same.ok()) return same;
-  const auto items = ItemsOf(reply->get());
-  if (items.size() == 2) return BatchResult{.stale = true};
-  BatchResult result = {.commits = mark.commits, .upsets = NumberOf(items[2])};
-  for (const char digit : TextOf(items[3])) {
-    result.verdicts.push_back(static_cast<WriteVerdict>(digit - '0'));
+  if (!upsets.ok()) return upsets.status();
+  if ((*upsets)->type != REDIS_REPLY_NIL) watched_ = NumberOf(upsets->get());
+
+  if (!has_sequels) return ResultIn(seen, reply->get());
+  const auto replies = ItemsOf(reply->get());
+  if (replies.empty()) return BatchResult{.stale = true};
+  for (const redisReply* one : replies) {
+    if (one->type != REDIS_REPLY_ERROR) continue;
+    return absl::UnavailableError(connection_.name() + ": " +
+                                  std::string(TextOf(one)));
   }
-  for (const redisReply* trimmed : ItemsOf(items[4])) {
-    result.handles.push_back(NumberOf(trimmed));
-  }
-  return result;
+  return ResultIn(seen, replies[0]);
 }
 
 absl::StatusOr<std::vector<StoreContent>> Store::Read(
@@ -338,7 +377,7 @@ absl::StatusOr<std::vector<size_t>> Store::Fetch(
   if (!trimmed.ok()) return trimmed.status();
   const auto mark = connection_.Receive();
   if (!mark.ok()) return mark.status();
-  if (absl::Status same = CheckMark(seen, MarkIn(*mark)); !same.ok()) {
+  if (absl::Status same = CheckMark(seen, MarkIn(mark->get())); !same.ok()) {
     return same;
   }
   std::vector<size_t> stale;

@@ -4,7 +4,10 @@
 // The Lua that runs inside Redis. A stream is known by the key of its events,
 // troupe:e:LENGTH:TYPE:ID, and NAME below is what follows "troupe:e:".
 //
-//   troupe:meta     hash: layout, identity, commits, upsets, offset (of tags)
+//   troupe:meta     hash: layout, identity, commits, offset (of tags)
+//   troupe:upsets   number, which connections WATCH
+//   troupe:writers  hash: stream -> connection .. epoch .. fence, of its last
+//                   event
 //   troupe:fences   hash: name -> epoch
 //   troupe:heads    hash: stream -> highest sequence number, which may lag
 //   troupe:trimmed  hash: stream -> how many of its first events are deleted
@@ -31,36 +34,40 @@ inline constexpr std::string_view kStreamPrefix = "troupe:e:";
 inline constexpr std::string_view kSetUpScript = R"lua(
 if redis.call('HEXISTS', 'troupe:meta', 'identity') == 0 then
   redis.call('HSET', 'troupe:meta', 'layout', ARGV[1], 'identity', ARGV[2])
+  redis.call('INCR', 'troupe:upsets')
 end
 return redis.call('HGET', 'troupe:meta', 'layout')
 )lua";
 
 inline constexpr std::string_view kClaimScript = R"lua(
 local epochs = {}
-redis.call('HINCRBY', 'troupe:meta', 'upsets', 1)
+redis.call('INCR', 'troupe:upsets')
 for i, name in ipairs(ARGV) do
   epochs[i] = redis.call('HINCRBY', 'troupe:fences', name, 1)
 end
 return epochs
 )lua";
 
-// Takes the mark that was seen, the numbers below in one string, and then
+// All of a batch but its sequels. Takes the mark that was seen, the numbers
+// below in one string, the connection's token, and then
 //   for each fence:  its name             | epoch
 //   for each write:  its stream
-//   for each sequel: its stream, events   | events, length of the list after
 //   for each write:  its events           | fence, events, expected or -1
 //   for each change: its key, its bytes   | kind, write, sequence
-// Gives the mark and, unless that is wrong or the batch is stale, the upsets, a
-// WriteVerdict digit for each write, and each write's trimmed count as its
-// handle. A script is never rolled back, so it undoes what it must by itself.
+// Gives the mark and, unless that is wrong or the batch is stale, the upsets
+// and a WriteVerdict digit for each write. A script is never rolled back, so no
+// write comes before a check that could refuse it.
+//
+// A list cannot refuse a sequel whose place is taken. So it is also an upset to
+// add events to a stream whose last writer, another, may still hold its fence.
 inline constexpr std::string_view kCommitScript = R"lua(
 local call, decode, args, numbers = redis.call, struct.unpack, ARGV, ARGV[3]
 
-local mark = call('HMGET', 'troupe:meta', 'identity', 'commits', 'upsets')
+local mark = call('HMGET', 'troupe:meta', 'identity', 'commits')
 local identity, commits = mark[1] or '', tonumber(mark[2]) or 0
-local upsets = tonumber(mark[3]) or 0
-local known_upsets, fence_count, write_count, sequel_count, change_count, at =
-    decode('>i8i4i4i4i4', numbers)
+local upsets = tonumber(call('GET', 'troupe:upsets')) or 0
+local known_upsets, fence_count, write_count, change_count, at =
+    decode('>i8i4i4i4', numbers)
 if args[1] ~= '' and (args[1] ~= identity or commits < tonumber(args[2])) or
    known_upsets >= 0 and known_upsets ~= upsets then
   return {identity, commits}
@@ -78,48 +85,37 @@ local function fields(key, first, count)
   return values
 end
 local function call_with(command, key, values, first, last)
-  local reply
   for from = first, last, 4000 do
-    reply = call(command, key, unpack(values, from, math.min(from + 3999, last)))
+    call(command, key, unpack(values, from, math.min(from + 3999, last)))
   end
-  return reply
 end
 
-local live = fields('troupe:fences', 4, fence_count)
+local token = args[4]
+local live = fields('troupe:fences', 5, fence_count)
+local stamps = {[0] = token}
 for i = 1, fence_count do
   local epoch
   epoch, at = decode('>i8', numbers, at)
   live[i] = tonumber(live[i]) == epoch
+  stamps[i] = token .. struct.pack('>i8', epoch) .. args[4 + i]
 end
 live[0] = true
-local streams = 3 + fence_count
+local function is_rival(last, stamp)
+  local outdated = #stamp > #token and
+      string.sub(last, #token + 9) == string.sub(stamp, #token + 9) and
+      string.sub(last, #token + 1) ~= string.sub(stamp, #token + 1)
+  return not outdated and string.sub(last, 1, #token) ~= token
+end
+
+local streams = 4 + fence_count
 local heads = fields('troupe:heads', streams + 1, write_count)
 local trims = fields('troupe:trimmed', streams + 1, write_count)
+local writers = fields('troupe:writers', streams + 1, write_count)
 
 -- The first write, and so the one that a full server refuses.
 commits = call('HINCRBY', 'troupe:meta', 'commits', '1')
 
-local arg, first_at = streams + write_count + 1, at
-for i = 1, sequel_count do
-  local count, wanted, length
-  count, wanted, at = decode('>i4i8', numbers, at)
-  if count == 1 then
-    length = call('RPUSH', args[arg], args[arg + 1])
-  else
-    length = call_with('RPUSH', args[arg], args, arg + 1, arg + count)
-  end
-  if length ~= wanted then
-    arg, at = streams + write_count + 1, first_at
-    for _ = 1, i do
-      count, wanted, at = decode('>i4i8', numbers, at)
-      call('LTRIM', args[arg], 0, -count - 1)
-      arg = arg + count + 1
-    end
-    return {identity, commits}
-  end
-  arg = arg + count + 1
-end
-
+local arg = streams + write_count + 1
 local verdicts, moved, fresh = {}, {}, {}
 for i = 1, write_count do
   local fence, count, expected
@@ -140,6 +136,12 @@ for i = 1, write_count do
     end
     if count > 0 then
       call_with('RPUSH', stream, args, arg, arg + count - 1)
+      if writers[i] ~= stamps[fence] then
+        call('HSET', 'troupe:writers', stream, stamps[fence])
+        if writers[i] and is_rival(writers[i], stamps[fence]) then
+          upsets = call('INCR', 'troupe:upsets')
+        end
+      end
       for event = arg, arg + count - 1 do
         local size = #args[event]
         if size > 1024 and
@@ -181,7 +183,7 @@ for _ = 1, change_count do
     elseif kind == 3 then
       local through = math.min(sequence, heads[write])
       if through > trims[write] then
-        upsets = call('HINCRBY', 'troupe:meta', 'upsets', '1')
+        upsets = call('INCR', 'troupe:upsets')
         call('LTRIM', stream, through - trims[write], -1)
         call('HSET', 'troupe:trimmed', stream, through)
         local tags = 'troupe:g:' .. name
@@ -202,7 +204,7 @@ for _ = 1, change_count do
     end
   end
 end
-return {identity, commits, upsets, table.concat(verdicts), trims}
+return {identity, commits, upsets, table.concat(verdicts)}
 )lua";
 
 // All of a read but its events, which are far cheaper to fetch outside Lua.
