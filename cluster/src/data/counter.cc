@@ -95,7 +95,8 @@ void Fold(Editor& editor, const std::string& path,
   fold.set_view(view);
   fold.set_number(counter.fold.number());
   for (const auto& [dot, share] : counter.shares) {
-    if (!departed.contains(dot.replica) || !counter.Counts(dot.replica)) continue;
+    if (!departed.contains(dot.replica) || !counter.Counts(dot.replica))
+      continue;
     fold.set_number(Sum(fold.number(), share.number()));
     fold.add_covers(dot.replica);
   }

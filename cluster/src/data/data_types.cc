@@ -15,9 +15,10 @@ namespace {
 // The write that wins, or null.
 const v1::DataCell* Latest(
     const std::vector<std::pair<Dot, v1::DataCell>>& writes) {
-  const auto latest = std::ranges::max_element(writes, {}, [](const auto& write) {
-    return std::pair(write.second.number(), write.first);
-  });
+  const auto latest =
+      std::ranges::max_element(writes, {}, [](const auto& write) {
+        return std::pair(write.second.number(), write.first);
+      });
   return latest != writes.end() ? &latest->second : nullptr;
 }
 

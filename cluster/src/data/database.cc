@@ -24,8 +24,9 @@ absl::Status Catching(std::string_view what, std::string_view key,
     cause = error.what();
   } catch (...) {
   }
-  return absl::AbortedError(absl::StrCat(std::string(what), " ", Named(key),
-                                         " failed, and changed nothing: ", cause));
+  return absl::AbortedError(
+      absl::StrCat(std::string(what), " ", Named(key),
+                   " failed, and changed nothing: ", cause));
 }
 
 }  // namespace
@@ -38,7 +39,8 @@ void Change::Add(std::string member) {
   if (whole) members.clear();
 }
 
-absl::Status Database::Check(std::string_view key, std::string_view type) const {
+absl::Status Database::Check(std::string_view key,
+                             std::string_view type) const {
   if (absl::Status valid = CheckName("key", key); !valid.ok()) return valid;
   const auto* value = store_.Resolve(key);
   if (value == nullptr) return absl::OkStatus();
@@ -56,7 +58,8 @@ absl::Status Database::Read(std::string_view key, std::string_view type,
                             Reader reader) {
   if (absl::Status usable = Check(key, type); !usable.ok()) return usable;
   const auto* value = store_.Resolve(key);
-  if (value == nullptr) return absl::NotFoundError(Named(key) + " does not exist");
+  if (value == nullptr)
+    return absl::NotFoundError(Named(key) + " does not exist");
   Editor editor(store_, value->first, nullptr);
   return Catching("the read of", key, [&] {
     reader(std::string(TypeOf(value->first)), Place(editor));

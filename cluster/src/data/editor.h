@@ -35,7 +35,8 @@ class Editor {
   const Author& author() const;
 
   // The entries whose paths start with `prefix`, with their payloads parsed.
-  std::vector<std::pair<Dot, v1::DataCell>> Read(const std::string& prefix) const;
+  std::vector<std::pair<Dot, v1::DataCell>> Read(
+      const std::string& prefix) const;
   void Put(std::string path, std::string payload);
   void Erase(Dot live);
   void EraseUnder(const std::string& prefix);
@@ -47,7 +48,8 @@ class Editor {
   Store& store_;
   const std::string slot_;
   Author* const author_;
-  std::vector<std::string> added_;  // Paths. Their dots follow the author's last.
+  std::vector<std::string>
+      added_;  // Paths. Their dots follow the author's last.
   std::vector<Entry> erased_;
 };
 

@@ -30,7 +30,8 @@ void Encode(const Versions& versions, WireVersions& out) {
 
 Versions Decode(const WireVersions& versions) {
   Versions out;
-  for (const auto& version : versions) out[version.replica()] = version.number();
+  for (const auto& version : versions)
+    out[version.replica()] = version.number();
   return out;
 }
 
@@ -40,7 +41,8 @@ void Exchange::OnView(const View& view, MemberId self) {
   std::map<MemberId, Peer> before = std::exchange(peers_, {});
   self_ = self;
   for (const Member& member : view.members) {
-    if (member.id != self && !peers_.insert(before.extract(member.id)).inserted) {
+    if (member.id != self &&
+        !peers_.insert(before.extract(member.id)).inserted) {
       peers_[member.id] = {.id = member.id, .address = member.address};
     }
   }
@@ -62,7 +64,8 @@ Packet& Exchange::To(const Peer& peer) {
 }
 
 void Exchange::Receive(Packet packet, Instant now) {
-  const auto from = peers_.find({packet.from_node(), packet.from_incarnation()});
+  const auto from =
+      peers_.find({packet.from_node(), packet.from_incarnation()});
   if (from == peers_.end() ||
       MemberId{packet.to_node(), packet.to_incarnation()} != self_) {
     return;
@@ -177,7 +180,8 @@ void Exchange::Apply(Peer& peer, const Packet::Piece& whole, Instant now) {
     if (version < step.from()) {
       return AddLack(peer, {{{step.replica(), step.to()}}, now});
     }
-    if (version < step.to()) steps.push_back({step.replica(), version, step.to()});
+    if (version < step.to())
+      steps.push_back({step.replica(), version, step.to()});
   }
   if (steps.empty()) return;
   database_.Merge(whole.delta());

@@ -40,8 +40,8 @@ class Hub final : public Service {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Mutex mutex_;  // Taken before the replica's.
-  std::map<std::string, absl::flat_hash_map<AnyRef, Subscription>> subscriptions_
-      ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, absl::flat_hash_map<AnyRef, Subscription>>
+      subscriptions_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<AnyRef, std::set<std::string>> keys_
       ABSL_GUARDED_BY(mutex_);
 };

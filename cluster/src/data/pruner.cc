@@ -36,7 +36,8 @@ std::set<ReplicaId> Pruner::Unclaimed() const {
 
 Instant Pruner::Advance(Instant now) {
   now_ = now;
-  if (!leading_ || database_.store().shares().empty()) return membership::kNever;
+  if (!leading_ || database_.store().shares().empty())
+    return membership::kNever;
   if (now < next_look_) return next_look_;
   next_look_ = now + after_ / kLooksPerPeriod;
   if (!departed_.empty()) return next_look_;
@@ -45,7 +46,8 @@ Instant Pruner::Advance(Instant now) {
     return !unclaimed.contains(entry.first);
   });
   for (const ReplicaId replica : unclaimed) {
-    const Instant since = unclaimed_since_.try_emplace(replica, now).first->second;
+    const Instant since =
+        unclaimed_since_.try_emplace(replica, now).first->second;
     if (now - since >= after_) departed_.insert(replica);
   }
   if (!departed_.empty()) AwaitAll(Direction::kGather, &Pruner::FoldShares);
@@ -74,12 +76,13 @@ std::set<std::pair<std::string, std::string>> Pruner::Counters() const {
 
 void Pruner::FoldShares() {
   const std::set<ReplicaId> unclaimed = Unclaimed();
-  std::erase_if(departed_,
-                [&](ReplicaId replica) { return !unclaimed.contains(replica); });
+  std::erase_if(departed_, [&](ReplicaId replica) {
+    return !unclaimed.contains(replica);
+  });
   if (departed_.empty()) return;
   for (const auto& [slot, path] : Counters()) {
-    database_.Edit(slot,
-                   [&](Editor& editor) { Fold(editor, path, departed_, view_); });
+    database_.Edit(
+        slot, [&](Editor& editor) { Fold(editor, path, departed_, view_); });
   }
   AwaitAll(Direction::kSpread, &Pruner::EraseShares);
 }

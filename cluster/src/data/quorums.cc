@@ -55,8 +55,9 @@ absl::Status Quorums::Overdue(const Line& line, uint64_t goal,
              : "this node is not a member of a cluster";
   return line.direction == Direction::kGather
              ? absl::DeadlineExceededError(cause)
-             : OutcomeUnknown(absl::StatusCode::kDeadlineExceeded,
-                              cause + "; the change holds here, and will spread");
+             : OutcomeUnknown(
+                   absl::StatusCode::kDeadlineExceeded,
+                   cause + "; the change holds here, and will spread");
 }
 
 bool Quorums::Finish(bool member, Instant now) {
@@ -68,7 +69,8 @@ bool Quorums::Finish(bool member, Instant now) {
     if (member && !waits.empty()) {
       const std::vector<uint64_t> progress = Progress(line);
       const uint64_t reached = progress[Needed(line, progress.size()) - 1];
-      for (; !waits.empty() && waits.front().goal <= reached; waits.pop_front()) {
+      for (; !waits.empty() && waits.front().goal <= reached;
+           waits.pop_front()) {
         finished.emplace_back(std::move(waits.front().done), absl::OkStatus());
       }
     }
@@ -78,7 +80,8 @@ bool Quorums::Finish(bool member, Instant now) {
       finished.emplace_back(std::move(wait.done),
                             Overdue(line, wait.goal, member));
     }
-    std::erase_if(waits, [&](const Wait& wait) { return now >= wait.deadline; });
+    std::erase_if(waits,
+                  [&](const Wait& wait) { return now >= wait.deadline; });
   }
   for (auto& [done, status] : finished) done(std::move(status));
   return !finished.empty();

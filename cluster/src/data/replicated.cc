@@ -38,17 +38,19 @@ Future<Done> Write(const AnyRef& hub, data::Replica::Use write,
 absl::StatusOr<std::vector<DataKey>> ListReplicated(const ActorSystem& system) {
   const AnyRef hub = data::Service::Find<data::Hub>(system);
   std::vector<DataKey> keys;
-  const absl::Status status = HubOf(hub).replica().Read([&](Database& database) {
-    for (const auto& [slot, value] : database.store().values()) {
-      const std::string_view key = data::KeyOf(slot);
-      if (key.empty() || (!keys.empty() && keys.back().key == key)) continue;
-      const std::string type(data::TypeOf(slot));
-      keys.push_back({std::string(key), type,
-                      type == Flag::TypeName() ? 0 : value.members,
-                      value.cells.size(), value.bytes});
-    }
-    return absl::OkStatus();
-  });
+  const absl::Status status =
+      HubOf(hub).replica().Read([&](Database& database) {
+        for (const auto& [slot, value] : database.store().values()) {
+          const std::string_view key = data::KeyOf(slot);
+          if (key.empty() || (!keys.empty() && keys.back().key == key))
+            continue;
+          const std::string type(data::TypeOf(slot));
+          keys.push_back({std::string(key), type,
+                          type == Flag::TypeName() ? 0 : value.members,
+                          value.cells.size(), value.bytes});
+        }
+        return absl::OkStatus();
+      });
   if (!status.ok()) return status;
   return keys;
 }
@@ -62,9 +64,9 @@ Future<Done> AnyReplicated::Delete(Consistency level, Duration timeout) const {
       timeout);
 }
 
-Future<Done> AnyReplicated::UpdateAs(const std::string& type,
-                                     absl::FunctionRef<void(data::Place)> change,
-                                     Consistency level, Duration timeout) const {
+Future<Done> AnyReplicated::UpdateAs(
+    const std::string& type, absl::FunctionRef<void(data::Place)> change,
+    Consistency level, Duration timeout) const {
   return Write(
       hub_,
       [&](Database& database) { return database.Update(key_, type, change); },

@@ -19,7 +19,9 @@ void Replicator::OnView(const View& view, MemberId self) {
   pruner_.OnView(view.Oldest()->id == self, view.number);
   if (std::exchange(member_, true)) return;
   Await(Direction::kGather, Quorum::kReachable, kNever,
-        [this](const absl::Status& status) { exchange_.caught_up = status.ok(); });
+        [this](const absl::Status& status) {
+          exchange_.caught_up = status.ok();
+        });
 }
 
 void Replicator::OnDropped() {
