@@ -352,7 +352,8 @@ TEST_F(Failures, ASinkIsSupervisedOrRestarted) {
   });
   const Source<int> numbers = Range(0, 4);
   EXPECT_EQ(numbers.Run(system, picky).Wait().status(), Boom());
-  Await(numbers.Run(system, picky.Supervise(Always(Directive::kResume))).Result());
+  Await(numbers.Run(system, picky.Supervise(Always(Directive::kResume)))
+            .Result());
   Await(numbers.Run(system, picky.RestartWithBackoff()).Result());
   EXPECT_THAT(seen, ElementsAre(0, 0, 2, 3, 0, 2, 3));
 }
