@@ -9,7 +9,7 @@ node:
   zone: ${TROUPE_ZONE:-default}
 tls: {ca: tls/ca.crt, cert: tls/node.crt, key: tls/node.key}
 gateway:
-  token_file: tls/token # Keeps the host's other users out.
+  token_file: tls/token # Keeps the host's other users off the HTTP port.
 cluster:
   seeds: [node1.internal:2551, node2.internal:2551, node3.internal:2551]
 journal:
