@@ -4,6 +4,7 @@
 
 #include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
+#include "persistence/src/record.h"
 #include "troupe/core/outcome.h"
 #include "troupe/persistence/journal.h"
 
@@ -23,7 +24,7 @@ namespace {
 
 absl::Status NotStored(const absl::Status& cause) {
   return absl::Status(cause.code(),
-                      absl::StrCat("nothing was stored: ", cause.message()));
+                      absl::StrCat(kNothingStored, ": ", cause.message()));
 }
 
 absl::Status PerhapsStored(absl::string_view cause) {

@@ -7,6 +7,7 @@
 #include "absl/hash/hash.h"
 #include "persistence/src/commit.h"
 #include "persistence/src/stream_writer.h"
+#include "troupe/core/outcome.h"
 #include "troupe/core/settled.h"
 
 namespace troupe::persistence {
@@ -16,6 +17,8 @@ namespace {
 constexpr size_t kMaxCommitWrites = 4096;
 constexpr size_t kMaxCommitBytes = 8 << 20;
 constexpr size_t kMaxBatchReads = 256;
+
+constexpr char kProbeFence[] = "$probe";
 
 absl::Status Closed() {
   return absl::UnavailableError("the journal has been closed");
@@ -131,6 +134,7 @@ void Engine::PushRead(ReadJob job) {
 
 void Engine::RunWrites(std::vector<WriteJob>& jobs) {
   if (jobs.empty()) return Probe();
+  write_link_.BeginBatch();
   std::vector<WriteJob*> claims;
   std::vector<WriteJob*> writes;
   for (WriteJob& job : jobs) (job.claimed ? claims : writes).push_back(&job);
@@ -163,6 +167,11 @@ void Engine::RunCommit(std::vector<WriteJob*>& jobs) {
   const Committed committed = Commit(write_link_, standing_, writes);
   commit_times_.Record(BootTime() - start);
   standing_.SetHealth(committed.store);
+  if (committed.store.ok()) {
+    in_doubt_ = false;
+  } else if (OutcomeOf(committed.writes.front()) == Outcome::kUnknown) {
+    in_doubt_ = true;
+  }
   for (size_t i = 0; i < taken.size(); ++i) {
     if (committed.writes[i].ok()) {
       events_.fetch_add(writes[i].events.size(), std::memory_order_relaxed);
@@ -188,6 +197,7 @@ void Engine::RunClaims(const std::vector<WriteJob*>& jobs) {
     return (epochs = store.Claim(names)).status();
   });
   standing_.SetHealth(status);
+  if (status.ok()) in_doubt_ = false;
   for (size_t i = 0; i < taken.size(); ++i) {
     Promise<Fence>& claimed = *taken[i]->claimed;
     status.ok() ? claimed.Set(Fence{names[i], (*epochs)[i]})
@@ -201,7 +211,7 @@ void Engine::Probe() {
   const bool was_full = absl::IsResourceExhausted(standing_.health());
   const auto probe = [&](JournalStore& store) {
     if (!was_full) return standing_.Verify(store);
-    return store.Claim(std::vector<std::string>{"$probe"}).status();
+    return store.Claim(std::vector<std::string>{kProbeFence}).status();
   };
   // A connection may have broken while it lay idle.
   absl::Status status = write_link_.TryOnce(probe);
@@ -212,6 +222,7 @@ void Engine::Probe() {
 }
 
 void Engine::RunReads(std::vector<ReadJob>& jobs) {
+  read_link_.BeginBatch();
   std::vector<StoreRead> reads;
   std::vector<Promise<StoreContent>> promises;
   const auto flush = [&] {
@@ -267,6 +278,10 @@ Future<Done> Engine::AwaitOrphan(const StreamId& stream) {
     if (found != orphans_.end()) orphan = found->second;
   }
   return orphan ? orphan->Stored() : Settled<Done>(Done{});
+}
+
+Future<Fence> Engine::AwaitDoubtfulWrites() {
+  return in_doubt_ ? Claim(kProbeFence) : Settled<Fence>(Fence());
 }
 
 void Engine::CountRecovery(bool succeeded, Duration took) {

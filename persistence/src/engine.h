@@ -70,6 +70,10 @@ class Engine : public std::enable_shared_from_this<Engine> {
   void Orphan(const std::shared_ptr<StreamWriter>& writer);
   Future<Done> AwaitOrphan(const StreamId& stream);
 
+  // A write that ended in doubt may still be committing, unseen by readers.
+  // This ends once the store has finished a later one. Its value means nothing.
+  Future<Fence> AwaitDoubtfulWrites();
+
   Turns& recoveries() { return *recoveries_; }
   void CountRecovery(bool succeeded, Duration took);
 
@@ -117,6 +121,9 @@ class Engine : public std::enable_shared_from_this<Engine> {
       ABSL_GUARDED_BY(mutex_);
   std::map<std::pair<std::string, std::string>, std::shared_ptr<StreamWriter>>
       orphans_ ABSL_GUARDED_BY(mutex_);
+
+  // Set before the doubtful write's callback, which orders it for its owner.
+  std::atomic<bool> in_doubt_ = false;
 
   // Only counted, so they need no ordering.
   std::atomic<uint64_t> events_ = 0;

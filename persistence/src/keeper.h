@@ -83,6 +83,8 @@ class Keeper final : public Interceptor {
   std::shared_ptr<Engine> engine_;
   std::shared_ptr<StreamWriter> writer_;
   std::unique_ptr<Keys> keys_;  // Made for the first key.
+  // By the command that is running, or by all that overlap.
+  uint64_t appends_ = 0;
   uint64_t sequence_ = 0;
   uint64_t rewound_from_ = 0;
   uint64_t snapshot_ = 0;  // The last that is known to be good.

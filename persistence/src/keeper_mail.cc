@@ -57,6 +57,7 @@ void Keeper::Intercept(Message& message, bool for_handler) {
   if (writes.full || (writes.busy && !for_handler)) {
     return Hold(message, AwaitWrites());
   }
+  if (!HasSuspendedHandlers()) appends_ = 0;
   if (for_handler && HasKey(message)) InterceptKeyed(message);
 }
 

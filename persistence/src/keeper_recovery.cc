@@ -93,6 +93,9 @@ Task<absl::Status> Keeper::TryToRecover() {
     engine_ = journal->engine();
   }
   (co_await engine_->AwaitOrphan(*stream)).IgnoreError();
+  const absl::Status settled =
+      (co_await engine_->AwaitDoubtfulWrites()).status();
+  if (!settled.ok()) co_return settled;
   absl::StatusOr<Fence> fence =
       co_await (home_ != nullptr ? home_->AcquireFence()
                                  : engine_->Claim(NameOf(*stream)));

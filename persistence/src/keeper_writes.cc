@@ -39,12 +39,12 @@ void Keeper::RequireState() const {
   if (phase_ == Phase::kReady || phase_ == Phase::kRewound) return;
   if (!writer_) throw std::logic_error("Persist was called before recovery");
   throw PersistError(writer_->Explain(
-      absl::AbortedError("nothing was stored: an earlier write has failed")));
+      absl::AbortedError("an earlier write has failed"), /*only_write=*/false));
 }
 
 void Keeper::Raise(const absl::Status& write_error) {
-  phase_ = Phase::kStale;
-  throw PersistError(writer_->Explain(write_error));
+  const bool rewound = std::exchange(phase_, Phase::kStale) == Phase::kRewound;
+  throw PersistError(writer_->Explain(write_error, appends_ == 1 && !rewound));
 }
 
 // Each event is applied first, and from its serialised form. So none is stored
@@ -52,8 +52,10 @@ void Keeper::Raise(const absl::Status& write_error) {
 void Keeper::Append(std::span<PersistentActor::NewEvent> events) {
   RequireState();
   if (events.empty()) return;
+  ++appends_;
   if (const absl::Status fits = CheckLimits(events); !fits.ok()) {
-    throw PersistError(writer_->Explain(Within("nothing was stored", fits)));
+    throw PersistError(
+        writer_->Explain(Within(kNothingStored, fits), appends_ == 1));
   }
   const std::string_view key = CurrentIdempotencyKey();
   const auto command = keys_ ? keys_->Running(key) : nullptr;
@@ -76,7 +78,7 @@ void Keeper::Append(std::span<PersistentActor::NewEvent> events) {
     message->SerializeToString(record.mutable_payload());
     change.events.push_back({Framed(record), std::move(tags)});
     const absl::Status applied = Apply(record.type(), record.payload());
-    if (!applied.ok()) Raise(Within("nothing was stored", applied));
+    if (!applied.ok()) Raise(Within(kNothingStored, applied));
   }
   const uint64_t before = std::exchange(sequence_, sequence_ + events.size());
   if (repeated) {

@@ -97,8 +97,17 @@ void KeyedCommand::AddEntries(StreamChange& change) const {
   change.entries[ByTime(record.unix_micros()) + key] = Framed("");
 }
 
-bool KeyedCommand::Answer(const Message& reply) {
+bool KeyedCommand::Answer(Message& reply) {
   if (record.answered() || AsSequenced(key)) return false;
+  // It gave up before it came to the events that are stored, and they stand.
+  if (Failure* failure = repeats > 0 ? reply.As<Failure>() : nullptr) {
+    failure->status = OutcomeUnknown(
+        failure->status.code(),
+        absl::StrCat(
+            "an earlier attempt has stored events, and this one failed: ",
+            failure->status.message()));
+    return false;
+  }
   if (const google::protobuf::Message* proto = reply.proto()) {
     if (proto->ByteSizeLong() > kMaxPersistBytes) return false;
     record.set_reply_type(reply.TypeName());
@@ -118,7 +127,9 @@ void ReplyWhenStored(StreamWriter& writer, AnyRef to, Message reply) {
   // A writer outlives its callbacks.
   writer.WhenStored([&writer, to = std::move(to), reply = std::move(reply)](
                         const absl::Status& status) mutable {
-    if (!status.ok()) reply = Message::Of(Failure{writer.Explain(status)});
+    if (!status.ok())
+      reply =
+          Message::Of(Failure{writer.Explain(status, /*only_write=*/false)});
     reply.MarkReply();
     to.Deliver(std::move(reply));
   });

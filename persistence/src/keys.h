@@ -20,8 +20,9 @@ namespace troupe::persistence {
 struct KeyedCommand {
   // The entries that store `record`, and that let it expire.
   void AddEntries(StreamChange& change) const;
-  // Notes the reply, and says whether it is one to keep.
-  bool Answer(const Message& reply);
+  // Notes the reply, and says whether it is one to keep. It may reword an
+  // error.
+  bool Answer(Message& reply);
 
   std::string key;
   v1::KeyRecord record;

@@ -74,12 +74,14 @@ absl::Status Link::TryOnce(absl::FunctionRef<absl::Status(JournalStore&)> use) {
 }
 
 absl::Status Link::Call(absl::FunctionRef<absl::Status(JournalStore&)> use) {
+  if (!gave_up_.ok()) return gave_up_;
   while (true) {
     // An old connection that fails earns a new one, however little patience.
     const bool fresh = store_ == nullptr;
     absl::Status status = TryOnce(use);
     if (status.ok() || IsRefusal(status) ||
         (fresh && BootTime() - *failing_since_ >= patience_)) {
+      if (absl::IsUnavailable(status)) gave_up_ = status;
       return status;
     }
   }

@@ -51,6 +51,10 @@ class Link {
   // lasted longer than its patience.
   absl::Status Call(absl::FunctionRef<absl::Status(JournalStore&)> use);
 
+  // Once a call has given up on a store that is out of reach, the others of its
+  // batch fail at once, and do not each wait again.
+  void BeginBatch() { gave_up_ = absl::OkStatus(); }
+
   void Disconnect() { store_ = nullptr; }
 
  private:
@@ -60,6 +64,7 @@ class Link {
   Standing& standing_;
   const Duration patience_;
   std::unique_ptr<JournalStore> store_;
+  absl::Status gave_up_;
   std::optional<Instant> failing_since_;
   Instant next_dial_ = Instant::min();
 };

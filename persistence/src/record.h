@@ -15,6 +15,9 @@ namespace troupe::persistence {
 // The types of Troupe's own streams start with this, and no query lists them.
 inline constexpr char kOwnTypePrefix = '$';
 
+// Starts the text of an error for a write that is known not to be applied.
+inline constexpr char kNothingStored[] = "nothing was stored";
+
 // "account/alice", for messages.
 std::string NameOf(const StreamId& stream);
 

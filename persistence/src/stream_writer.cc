@@ -5,6 +5,8 @@
 #include <random>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "troupe/core/outcome.h"
 
 namespace troupe::persistence {
@@ -29,6 +31,10 @@ void MoveAll(std::vector<T>& from, std::vector<T>& to) {
 
 void Merge(StreamChange later, StreamChange& into) {
   MoveAll(later.events, into.events);
+  // A snapshot that is replaced cannot stand in for what the later one deletes.
+  if (later.snapshot && into.snapshot) {
+    later.delete_events_through = later.delete_snapshots_through = 0;
+  }
   if (later.snapshot) into.snapshot = std::move(later.snapshot);
   into.delete_events_through =
       std::max(into.delete_events_through, later.delete_events_through);
@@ -143,9 +149,18 @@ Future<Done> StreamWriter::Stored() {
   return stored;
 }
 
-absl::Status StreamWriter::Explain(const absl::Status& error) const {
-  // Even if this write was refused, the handler has run in part.
-  return WithOutcome(Within(NameOf(stream_), error), Outcome::kUnknown);
+absl::Status StreamWriter::Explain(const absl::Status& error,
+                                   bool only_write) const {
+  if (only_write) {
+    // Even if this write was refused, the handler has run in part.
+    return WithOutcome(Within(NameOf(stream_), error), Outcome::kUnknown);
+  }
+  return OutcomeUnknown(
+      error.code(),
+      absl::StrCat(NameOf(stream_),
+                   ": the command's events may have been stored: ",
+                   absl::StripPrefix(error.message(),
+                                     absl::StrCat(kNothingStored, ": "))));
 }
 
 StreamWriter::State StreamWriter::state() const {

@@ -45,8 +45,9 @@ class StreamWriter : public std::enable_shared_from_this<StreamWriter> {
   void WhenStored(WriteCallback done);
   Future<Done> Stored();
 
-  // A write's error, as its command's asker should see it.
-  absl::Status Explain(const absl::Status& error) const;
+  // A write's error, as its command's asker should see it. Unless it was that
+  // command's `only_write`, others may stand.
+  absl::Status Explain(const absl::Status& error, bool only_write) const;
 
   struct State {
     bool busy;  // Also while callbacks run, so that nothing overtakes them.

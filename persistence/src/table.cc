@@ -82,7 +82,10 @@ Future<OpenedTable> JournalTable::Open(const Journal& journal, std::string name,
   } else if (fence.name.empty()) {
     journal.Claim(own).Then(read);
   } else {
-    read(std::move(fence));
+    opening->engine->AwaitDoubtfulWrites().Then(
+        [read, fence](absl::StatusOr<Fence> settled) {
+          read(settled.ok() ? fence : settled);
+        });
   }
   return opened;
 }

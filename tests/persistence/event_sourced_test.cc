@@ -151,6 +151,18 @@ TEST_F(EventSourcedTest, RetentionDeletesWhatTheOldestSnapshotCovers) {
   EXPECT_FALSE(Stored("a", 29).snapshot);
 }
 
+TEST_F(EventSourcedTest, SnapshotsThatShareAWriteLeaveOneToFallBackOn) {
+  const auto ledger = Start("a", {.snapshot_every = 1, .delete_events = true});
+  faults_.paused = true;
+  const int applied = Ledger::applied;
+  for (int i = 0; i < 5; ++i) ledger.Tell(AsyncPayment(1));
+  ASSERT_TRUE(Eventually([&] { return Ledger::applied == applied + 5; }));
+  faults_.paused = false;
+  Await(Ask(ledger, Look()));
+  Execute("UPDATE snapshots SET record = x'01' WHERE sequence = 5");
+  EXPECT_EQ(Recovered().sum(), 5);
+}
+
 TEST_F(EventSourcedTest, RecoveriesStayUnderTheLimitAndAllEnd) {
   Reopen({.max_recoveries = 3});
   std::atomic<size_t> widest = 0;

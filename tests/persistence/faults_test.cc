@@ -4,6 +4,7 @@
 #include "tests/persistence/ledger.h"
 #include "troupe/core/context.h"
 #include "troupe/persistence/home.h"
+#include "troupe/persistence/table.h"
 
 namespace troupe::test::ledger {
 namespace {
@@ -53,6 +54,21 @@ TEST_F(FaultTest, AWriteThatStaysInDoubtSaysSo) {
   faults_.down = false;
   ASSERT_TRUE(Eventually([&] { return Ask(ledger, Look()).Wait().ok(); }));
   EXPECT_EQ(Await(Ask(ledger, Look())).sum(), 1);
+}
+
+TEST_F(FaultTest, NothingIsReadAfterADoubtfulWriteUntilALaterOneCommits) {
+  const Fence fence = Await(journal_->Claim("shared"));
+  const JournalTable table =
+      Await(JournalTable::Open(*journal_, "t", fence)).table;
+  faults_.before_commit = [](Writes) { return Lost(); };
+  EXPECT_EQ(OutcomeOf(AwaitError(table.Put("k", "v"))), Outcome::kUnknown);
+  Execute(
+      "CREATE TRIGGER stall BEFORE INSERT ON fences "
+      "BEGIN SELECT RAISE(ABORT, 'stalled'); END");
+  EXPECT_THAT(AwaitError(JournalTable::Open(*journal_, "t", fence)).message(),
+              HasSubstr("stalled"));
+  Execute("DROP TRIGGER stall");
+  Await(JournalTable::Open(*journal_, "t", fence));
 }
 
 TEST_F(FaultTest, AStaleWriterIsRefusedThoughItsSequenceNumberFits) {
@@ -146,7 +162,8 @@ TEST_F(KeyTest, AReplyThatWasNeverStoredIsWorkedOutFromTheOldState) {
   const auto ledger = Start("a", {.snapshot_every = 2});
   Await(Ask(ledger, Payment({10})));
   faults_.before_commit = FailAt(2, absl::ResourceExhaustedError("full"));
-  EXPECT_FALSE(Ask(ledger, Idempotent("k", Payment({-7}))).Wait().ok());
+  EXPECT_THAT(AwaitError(Ask(ledger, Idempotent("k", Payment({-7})))).message(),
+              HasSubstr("events may have been stored: full"));
   EXPECT_EQ(Await(Ask(ledger, Payment({1}))).sum(), 4);
   // In the present state it would be an overdraft.
   for (int retry = 0; retry < 2; ++retry) {
@@ -161,9 +178,41 @@ TEST_F(KeyTest, ARetryFinishesAHandlerThatWasCutShort) {
   Pay pay = Payment({1, 10, 100});
   pay.set_apart(true);
   faults_.before_commit = FailAt(2, absl::ResourceExhaustedError("full"));
-  EXPECT_FALSE(Ask(ledger, Idempotent("k", pay)).Wait().ok());
+  EXPECT_THAT(AwaitError(Ask(ledger, Idempotent("k", pay))).message(),
+              HasSubstr("events may have been stored: full"));
   EXPECT_EQ(Await(Ask(ledger, Idempotent("k", pay))).sum(), 111);
   EXPECT_EQ(Recovered().sum(), 111);
+}
+
+class Moody : public EventSourced<Moody, Total> {
+ public:
+  using Accepts = Messages<Paid>;
+  explicit Moody(const std::atomic<bool>* sulks) : sulks_(sulks) {}
+  Task<absl::StatusOr<Total>> On(const Paid& paid) {
+    if (*sulks_) co_return absl::UnavailableError("not now");
+    co_await Persist(paid);
+    co_return state();
+  }
+  static void Apply(Total& total, const Paid& paid) {
+    Ledger::Apply(total, paid);
+  }
+
+ private:
+  const std::atomic<bool>* const sulks_;
+};
+
+TEST_F(KeyTest, ARetryThatFailsBeforeItsStoredEventsIsNotTheReply) {
+  std::atomic<bool> sulks = false;
+  const auto moody = system_.Spawn<Moody>("moody", &sulks);
+  const auto ask = [&] {
+    return moody.Ask(Idempotent("k", Paid()), kPatience);
+  };
+  faults_.before_commit = FailAt(2, absl::ResourceExhaustedError("full"));
+  EXPECT_FALSE(ask().Wait().ok());
+  sulks = true;
+  EXPECT_EQ(OutcomeOf(AwaitError(ask())), Outcome::kUnknown);
+  sulks = false;
+  EXPECT_EQ(Await(ask()).events(), 1);
 }
 
 TEST_F(KeyTest, CopiesThatMeetInAReentrantActorPayOnce) {
