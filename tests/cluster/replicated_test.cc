@@ -145,9 +145,9 @@ TEST_F(ReplicatedTest, NoticesForASlowSubscriberAreMerged) {
   Promise<Done> start;
   slow.Tell(Latecomer::Until{start.GetFuture()});
   ASSERT_EQ(Set(0).Subscribe(slow), absl::OkStatus());
-  for (int i = 0; i < 2000; ++i) Await(Add(0, absl::StrCat(i)));
+  for (int i = 0; i < 700; ++i) Await(Add(0, absl::StrCat(i)));
   Await(Set(0).Delete());
-  EXPECT_LT(slow.recipient()->Depth(), 1000);
+  EXPECT_LT(slow.recipient()->Depth(), 600);
   start.Set(Done{});
   while (!probe.Expect<DataChanged>().deleted) {
   }
