@@ -133,9 +133,9 @@ absl::Status ReadContext(Call& call, v1::SendRequest& request) {
   const auto in_query = call.query.find("key");
   bool keyed = in_query != call.query.end();
   if (keyed) request.set_idempotency_key(in_query->second);
-  for (auto& [name, value] : call.headers) {
-    if (name == kTraceparentHeader) request.set_traceparent(std::move(value));
-    if (name == kTracestateHeader) request.set_tracestate(std::move(value));
+  for (const auto& [name, value] : call.headers) {
+    if (name == kTraceparentHeader) request.set_traceparent(value);
+    if (name == kTracestateHeader) request.set_tracestate(value);
     if (name != kKeyHeader) continue;
     if (std::exchange(keyed, true))
       return Invalid("the idempotency key is given twice");
