@@ -143,6 +143,11 @@ Task<absl::Status> Registrar::On(const v1::StrayRow& row) {
   co_return stored;
 }
 
+void Registrar::On(Tick) {
+  armed_us_.reset();
+  FireDue();
+}
+
 void Registrar::FireDue() {
   const int64_t now = NowMicros();
   while (health().ok() && firing_ < kMostFiring && !schedule_.empty() &&
@@ -157,7 +162,11 @@ void Registrar::FireDue() {
 
 void Registrar::Arm() {
   if (schedule_.empty() || firing_ == kMostFiring || !health().ok()) return;
-  const microseconds wait(schedule_.begin()->first - NowMicros());
+  // Setting the timer cancels a queued tick, so steady changes must not.
+  const int64_t next_us = schedule_.begin()->first;
+  if (armed_us_ && *armed_us_ <= next_us) return;
+  armed_us_ = next_us;
+  const microseconds wait(next_us - NowMicros());
   StartTimer("due", Tick{}, std::clamp(wait, microseconds(1), kLongestWait));
 }
 

@@ -36,7 +36,7 @@ class Registrar final : public TableActor {
   Task<> On(Reopen) override;
   Task<absl::Status> On(Change change);
   Task<absl::Status> On(const v1::StrayRow& row);
-  void On(Tick) { FireDue(); }
+  void On(Tick);
 
  private:
   struct Entry {
@@ -65,6 +65,7 @@ class Registrar final : public TableActor {
   // Those that are not being delivered, by `next_us`.
   std::set<std::pair<int64_t, std::string>> schedule_;
   uint64_t last_serial_ = 0;
+  std::optional<int64_t> armed_us_;  // When the timer is set for.
   int firing_ = 0;
 };
 

@@ -305,6 +305,18 @@ TEST_F(ReminderTest, ItComesAgainThroughErrorsCrashesAndOutages) {
   }
 }
 
+TEST_F(ReminderTest, ItComesWhileOthersAreSetWithoutPause) {
+  entity_options_.shards = 1;
+  Form(1);
+  ASSERT_TRUE(Call(node(0).Get("a"), Later("soon", 50)).ok());
+  const std::jthread others([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      EXPECT_TRUE(Call(node(0).Get("b"), Later("far", 3'600'000)).ok());
+    }
+  });
+  EXPECT_TRUE(Eventually([&] { return observer_.bumps == 1; }));
+}
+
 TEST_F(ReminderTest, ABadOneIsRefusedWithItsCause) {
   Form(1);
   const AnyRef entity = node(0).Get("a");
