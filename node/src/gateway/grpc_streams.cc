@@ -8,7 +8,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "node/src/gateway/outlet.h"
-#include "remote/client/src/batch_space.h"
+#include "remote/client/src/batching.h"
 
 namespace troupe::node {
 namespace {
@@ -22,39 +22,23 @@ class Dispatcher {
   Dispatcher(NodeGateway& gateway, Outlet& outlet)
       : gateway_(gateway), outlet_(outlet) {}
 
-  void Run(const v1::Call& call) {
-    const uint64_t number = ++last_;
-    switch (call.kind_case()) {
-      case v1::Call::kAsk:
-        return gateway_.Ask(call.ask(), [ending = Begin(number)](
-                                            absl::StatusOr<v1::Payload> reply) {
-          ending(reply.status(), reply.ok() ? &*reply : nullptr);
-        });
-      case v1::Call::kTell:
-        // It ends before Tell returns.
-        return gateway_.Tell(
-            call.tell(), [this](const absl::StatusOr<Gateway::Empty>& told) {
-              if (!told.ok()) Begin(last_)(told.status());
-            });
-      case v1::Call::kSubscribe:
-        if (const absl::Status open = gateway_.Openness(); !open.ok())
-          return Begin(number)(open);
-        return EndBy(outlet_.Subscribe(call.subscribe()), number);
-      case v1::Call::kUnsubscribe:
-        return EndBy(outlet_.Unsubscribe(call.unsubscribe()), number);
-      case v1::Call::KIND_NOT_SET:
-        return Begin(number)(
-            NotDelivered(absl::StatusCode::kUnimplemented,
-                         "this node does not know that kind of call"));
-    }
+  // Takes what it needs out of `calls`.
+  void Run(v1::Calls& calls) {
+    outlet_.Expect(calls.calls_size());
+    request_.mutable_message()->clear_type();
+    for (v1::Call& call : *calls.mutable_calls()) Run(call);
+    outlet_.Skip(std::exchange(told_, 0));
   }
 
   uint64_t last() const { return last_; }
 
  private:
   struct Ending {
+    void operator()(const absl::StatusOr<Done>& done) const {
+      (*this)(done.status());
+    }
     void operator()(const absl::Status& status,
-                    v1::Payload* reply = nullptr) const {
+                    const google::protobuf::Message* reply = nullptr) const {
       outlet->Answer(number, status, reply,
                      !status.ok() &&
                          OutcomeOf(status) == Outcome::kNotDelivered &&
@@ -66,20 +50,61 @@ class Dispatcher {
     uint64_t number;
   };
 
-  Ending Begin(uint64_t number) {
-    outlet_.Expect();
-    return {&gateway_, outlet_.shared_from_this(), number};
+  void Run(v1::Call& call) {
+    Ending ending = {&gateway_, outlet_.shared_from_this(), ++last_};
+    switch (call.kind()) {
+      case v1::Call::ASK:
+        return gateway_.AskAndWrite(
+            RequestOf(call),
+            [ending = std::move(ending)](const absl::StatusOr<Message>& reply,
+                                         auto count) {
+              const auto proto = ProtoOf(reply);
+              count(proto.status());
+              ending(proto.status(), proto.value_or(nullptr));
+            });
+      case v1::Call::TELL:
+        // It ends before Tell returns.
+        return gateway_.Tell(
+            RequestOf(call), [&](const absl::StatusOr<Gateway::Empty>& told) {
+              told.ok() ? void(++told_) : ending(told.status());
+            });
+      case v1::Call::SUBSCRIBE:
+        if (const absl::Status open = gateway_.Openness(); !open.ok())
+          return ending(open);
+        return outlet_.Subscribe(call.subscription()).Then(std::move(ending));
+      case v1::Call::UNSUBSCRIBE:
+        return outlet_.Unsubscribe(call.subscription().subscription())
+            .Then(std::move(ending));
+      default:
+        return ending(
+            NotDelivered(absl::StatusCode::kUnimplemented,
+                         "this node does not know that kind of call"));
+    }
   }
 
-  void EndBy(Future<Done> future, uint64_t number) {
-    future.Then([ending = Begin(number)](const absl::StatusOr<Done>& done) {
-      ending(done.status());
-    });
+  const v1::SendRequest& RequestOf(v1::Call& call) {
+    request_.mutable_target()->swap(*call.mutable_target());
+    v1::Payload& payload = *request_.mutable_message();
+    if (!call.type().empty()) payload.set_type(call.type());
+    payload.mutable_binary()->swap(*call.mutable_binary());
+    if (call.timeout_ms() == 0) {
+      request_.clear_timeout();
+    } else {
+      request_.mutable_timeout()->set_seconds(call.timeout_ms() / 1000);
+      request_.mutable_timeout()->set_nanos(
+          static_cast<int>(call.timeout_ms() % 1000) * 1'000'000);
+    }
+    request_.set_idempotency_key(call.idempotency_key());
+    request_.set_traceparent(call.traceparent());
+    request_.set_tracestate(call.tracestate());
+    return request_;
   }
 
   NodeGateway& gateway_;
   Outlet& outlet_;
   uint64_t last_ = 0;
+  size_t told_ = 0;
+  v1::SendRequest request_;
 };
 
 v1::Answers::State StateOf(const NodeGateway& gateway) {
@@ -122,11 +147,9 @@ void ServeSession(NodeGateway& gateway, grpc::ServerContext& context,
   const auto outlet = std::make_shared<Outlet>(gateway.system());
   std::jthread reader([&] {
     Dispatcher dispatcher(gateway, *outlet);
-    client_internal::BatchSpace<v1::Calls> space;
-    while (true) {
-      v1::Calls& calls = space.Next();
-      if (!stream.Read(&calls)) break;
-      for (const v1::Call& call : calls.calls()) dispatcher.Run(call);
+    for (v1::Calls calls; stream.Read(&calls);
+         client_internal::Recycle(calls)) {
+      dispatcher.Run(calls);
       if (!outlet->Taken(dispatcher.last())) break;
     }
     context.IsCancelled() ? outlet->Close() : outlet->Finish();

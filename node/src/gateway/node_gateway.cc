@@ -10,6 +10,7 @@
 #include "absl/strings/strip.h"
 #include "node/src/config/definition.h"
 #include "node/src/json.h"
+#include "troupe/core/settled.h"
 
 namespace troupe::node {
 namespace {
@@ -46,19 +47,6 @@ absl::StatusOr<Message> ReadMessage(const v1::Payload& payload,
   if (absl::Status read = ReadPayload(payload, *message.proto()); !read.ok())
     return read;
   return message;
-}
-
-absl::StatusOr<v1::Payload> WriteReply(absl::StatusOr<Message> reply,
-                                       bool as_json) {
-  if (!reply.ok()) return reply.status();
-  const google::protobuf::Message* proto =
-      reply->Is<troupe::Done>() ? &Gateway::Empty::default_instance()
-                                : reply->proto();
-  if (proto == nullptr) {
-    return absl::InternalError("the actor answered with " + reply->TypeName() +
-                               ", which is not a protobuf message");
-  }
-  return WritePayload(*proto, as_json);
 }
 
 absl::StatusOr<Duration> ReadTimeout(const google::protobuf::Duration& given) {
@@ -100,6 +88,15 @@ void Describe(const Member& member, const ClusterState& state,
 
 bool IsInternal(const std::string& type) {
   return absl::StartsWith(type, "troupe.v1.") && type != "troupe.v1.ActorRef";
+}
+
+absl::StatusOr<const google::protobuf::Message*> ProtoOf(
+    const absl::StatusOr<Message>& reply) {
+  if (!reply.ok()) return reply.status();
+  if (reply->Is<Done>()) return &Gateway::Empty::default_instance();
+  if (reply->proto() != nullptr) return reply->proto();
+  return absl::InternalError("the actor answered with " + reply->TypeName() +
+                             ", which is not a protobuf message");
 }
 
 void NodeGateway::Open(Sharding& sharding) {
@@ -209,7 +206,9 @@ absl::StatusOr<AnyRef> NodeGateway::Resolve(const std::string& target) const {
   }
   // In an entity's id or a topic's name, '#' is only a character.
   absl::StatusOr<AnyRef> ref = node_.system().Resolve(
-      mounted ? absl::StrReplaceAll(target, {{"#", "%23"}}) : target);
+      mounted && absl::StrContains(target, '#')
+          ? std::string_view(absl::StrReplaceAll(target, {{"#", "%23"}}))
+          : target);
   if (!absl::IsNotFound(ref.status()) || !actor || !local) return ref;
   const auto nearest = Nearest(*actor, NamesIn(config_.actors));
   if (!nearest || nearest == actor) return ref;
@@ -236,28 +235,28 @@ absl::StatusOr<NodeGateway::Parcel> NodeGateway::Unpack(
   return Parcel{*std::move(target), *std::move(message)};
 }
 
-void NodeGateway::Ask(const v1::SendRequest& request, Done<v1::Payload> done) {
-  SendMeter::Sending sending = meter_.Begin(SendMeter::kAsk, request);
-  if (const absl::Status refusal = Enter(); !refusal.ok()) {
-    meter_.End(std::move(sending), refusal);
-    return done(refusal);
-  }
+Future<Message> NodeGateway::StartAsk(
+    const v1::SendRequest& request,
+    const std::optional<TraceContext>& trace) const {
   const absl::StatusOr<Duration> timeout = request.has_timeout()
                                                ? ReadTimeout(request.timeout())
                                                : config_.gateway.ask_timeout;
   absl::StatusOr<Parcel> parcel =
-      timeout.ok() ? Unpack(request, sending.trace) : timeout.status();
-  auto finish = [this, sending = std::move(sending), done = std::move(done),
-                 as_json = request.message().has_json()](
-                    absl::StatusOr<Message> reply) mutable {
-    absl::StatusOr<v1::Payload> result = WriteReply(std::move(reply), as_json);
-    meter_.End(std::move(sending), result.status());
-    done(std::move(result));
-    Exit();
-  };
-  if (!parcel.ok()) return finish(parcel.status());
-  parcel->target.Ask(std::move(parcel->message), *timeout)
-      .Then(std::move(finish));
+      timeout.ok() ? Unpack(request, trace) : timeout.status();
+  if (!parcel.ok()) return Settled<Message>(parcel.status());
+  return parcel->target.Ask(std::move(parcel->message), *timeout);
+}
+
+void NodeGateway::Ask(const v1::SendRequest& request, Done<v1::Payload> done) {
+  AskAndWrite(
+      request, [done = std::move(done), as_json = request.message().has_json()](
+                   const absl::StatusOr<Message>& reply, auto count) {
+        const auto proto = ProtoOf(reply);
+        absl::StatusOr<v1::Payload> result =
+            proto.ok() ? WritePayload(**proto, as_json) : proto.status();
+        count(result.status());
+        done(std::move(result));
+      });
 }
 
 absl::Status NodeGateway::StartTell(

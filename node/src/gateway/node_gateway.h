@@ -18,6 +18,10 @@ namespace troupe::node {
 // for outsiders to send or see.
 bool IsInternal(const std::string& type);
 
+// The protobuf message that stands for `reply`, which it points into.
+absl::StatusOr<const google::protobuf::Message*> ProtoOf(
+    const absl::StatusOr<Message>& reply);
+
 // Serves the gateway's calls from a running node.
 class NodeGateway : public Gateway {
  public:
@@ -51,6 +55,26 @@ class NodeGateway : public Gateway {
   void Invoke(const v1::Payload& request, Done<v1::Payload> done) override;
   absl::Status Readiness() const override;
 
+  // Ask, for a caller that serialises the reply itself. `write` takes the
+  // absl::StatusOr<Message>, and a function to call with the call's status
+  // before the client can hear of it.
+  template <class Write>
+  void AskAndWrite(const v1::SendRequest& request, Write write) {
+    SendMeter::Sending sending = meter_.Begin(SendMeter::kAsk, request);
+    if (const absl::Status refusal = Enter(); !refusal.ok()) {
+      meter_.End(std::move(sending), refusal);
+      return write(refusal, [](const absl::Status&) {});
+    }
+    StartAsk(request, sending.trace)
+        .Then([this, sending = std::move(sending), write = std::move(write)](
+                  absl::StatusOr<Message> reply) mutable {
+          write(std::move(reply), [&](const absl::Status& status) {
+            meter_.End(std::move(sending), status);
+          });
+          Exit();
+        });
+  }
+
   // OK from Open() until Close().
   absl::Status Openness() const;
   const Config& config() const { return config_; }
@@ -77,6 +101,8 @@ class NodeGateway : public Gateway {
   absl::StatusOr<AnyRef> Resolve(const std::string& target) const;
   absl::StatusOr<Parcel> Unpack(const v1::SendRequest& request,
                                 const std::optional<TraceContext>& trace) const;
+  Future<Message> StartAsk(const v1::SendRequest& request,
+                           const std::optional<TraceContext>& trace) const;
   absl::Status StartTell(const v1::SendRequest& request,
                          const std::optional<TraceContext>& trace) const;
   void InvokeAdmitted(const v1::Payload& request, Done<v1::Payload> done);

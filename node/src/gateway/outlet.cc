@@ -6,9 +6,11 @@
 #include "absl/strings/str_cat.h"
 #include "node/src/gateway/extensions.h"
 #include "node/src/text.h"
+#include "remote/client/src/batching.h"
 #include "troupe/cluster/pub_sub.h"
 #include "troupe/core/dead_letter.h"
 #include "troupe/core/outcome.h"
+#include "troupe/core/settled.h"
 
 namespace troupe::node {
 namespace {
@@ -23,13 +25,6 @@ constexpr size_t kMostSubscriptions = 10'000;
 
 size_t BytesOf(const v1::Payload& payload) {
   return payload.binary().size() + payload.json().size();
-}
-
-Future<Done> Settled(absl::StatusOr<Done> result) {
-  Promise<Done> promise;
-  Future<Done> future = promise.GetFuture();
-  promise.Set(std::move(result));
-  return future;
 }
 
 }  // namespace
@@ -79,24 +74,34 @@ void Outlet::Changed() {
   if (!std::exchange(changed_, true)) news_.notify_one();
 }
 
-void Outlet::Expect() {
+void Outlet::Expect(size_t calls) {
   Lock lock(mutex_);
-  ++expected_;
+  expected_ += calls;
+}
+
+void Outlet::Skip(size_t calls) {
+  Lock lock(mutex_);
+  expected_ -= calls;
 }
 
 void Outlet::Answer(uint64_t call, const absl::Status& status,
-                    v1::Payload* reply, bool try_elsewhere) {
+                    const google::protobuf::Message* reply,
+                    bool try_elsewhere) {
   Lock lock(mutex_);
   --expected_;
   if (closed_) return;
   Changed();
   v1::Answer& answer = *waiting_.add_answers();
   answer.set_call(call);
+  if (waiting_.answers_size() == wanted_) news_.notify_one();
   bytes_ += kOverheadBytes;
   if (reply != nullptr && bytes_ < kMostBytes &&
       (bytes_ < kFullBytes || !system_->OverBudget(bytes_))) {
-    bytes_ += BytesOf(*reply);
-    answer.mutable_reply()->Swap(reply);
+    if (std::exchange(last_type_, reply->GetDescriptor()) !=
+        reply->GetDescriptor())
+      answer.set_type(last_type_->full_name());
+    reply->SerializePartialToString(answer.mutable_binary());
+    bytes_ += answer.binary().size();
     return;
   }
   const absl::Status failure =
@@ -145,10 +150,11 @@ Future<Done> Outlet::Subscribe(const v1::SubscribeRequest& request) {
   Subscription subscription;
   {
     Lock lock(mutex_);
-    if (closed_) return Settled(absl::CancelledError("the stream has ended"));
+    if (closed_)
+      return Settled<Done>(absl::CancelledError("the stream has ended"));
     if (subscriptions_.size() >= kMostSubscriptions &&
         !subscriptions_.contains(request.subscription())) {
-      return Settled(
+      return Settled<Done>(
           NotDelivered(absl::StatusCode::kResourceExhausted,
                        absl::StrCat("a stream has at most ", kMostSubscriptions,
                                     " subscriptions")));
@@ -156,7 +162,7 @@ Future<Done> Outlet::Subscribe(const v1::SubscribeRequest& request) {
     absl::Status named = PubSub::CheckName(request.topic());
     if (!request.group().empty())
       named.Update(PubSub::CheckName(request.group()));
-    if (!named.ok()) return Settled(named);
+    if (!named.ok()) return Settled<Done>(named);
     subscription =
         subscriptions_
             .try_emplace(
@@ -183,7 +189,7 @@ Future<Done> Outlet::Unsubscribe(uint64_t subscription) {
     Lock lock(mutex_);
     ended = subscriptions_.extract(subscription);
   }
-  return ended ? End(ended.mapped()) : Settled(Done{});
+  return ended ? End(ended.mapped()) : Settled<Done>(Done{});
 }
 
 Future<Done> Outlet::End(const Subscription& subscription) const {
@@ -192,10 +198,15 @@ Future<Done> Outlet::End(const Subscription& subscription) const {
 }
 
 bool Outlet::Take(Duration timeout, v1::Answers& out) {
-  out.Clear();
+  client_internal::Recycle(out);
   Lock lock(mutex_);
   if (closed_ || (finished_ && expected_ == 0 && !changed_)) return false;
   if (!changed_) news_.wait_for(mutex_, timeout);
+  wanted_ = client_internal::WorthWaitingFor(expected_);
+  if (changed_ && waiting_.answers_size() < wanted_)
+    news_.wait_for(mutex_, client_internal::kLinger);
+  wanted_ = 0;
+  last_type_ = nullptr;
   waiting_.Swap(&out);
   out.set_taken(taken_);
   changed_ = false;

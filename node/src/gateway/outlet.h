@@ -21,11 +21,12 @@ class Outlet : public std::enable_shared_from_this<Outlet> {
  public:
   explicit Outlet(const ActorSystem& system) : system_(system.Share()) {}
 
-  // Announces a call that Answer will end.
-  void Expect();
+  // Announces calls. Answer or Skip ends each.
+  void Expect(size_t calls);
   // `reply` may be null.
-  void Answer(uint64_t call, const absl::Status& status, v1::Payload* reply,
-              bool try_elsewhere);
+  void Answer(uint64_t call, const absl::Status& status,
+              const google::protobuf::Message* reply, bool try_elsewhere);
+  void Skip(size_t calls);
   // Notes that all calls up to `call` have begun. Then waits while much is
   // unwritten, and is false once it is closed.
   bool Taken(uint64_t call);
@@ -63,7 +64,11 @@ class Outlet : public std::enable_shared_from_this<Outlet> {
   std::condition_variable_any room_;
   v1::Answers waiting_ ABSL_GUARDED_BY(mutex_);
   size_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  const google::protobuf::Descriptor* last_type_ ABSL_GUARDED_BY(mutex_) =
+      nullptr;
   bool changed_ ABSL_GUARDED_BY(mutex_) = false;
+  // While Take lingers: how many answers it waits for.
+  int wanted_ ABSL_GUARDED_BY(mutex_) = 0;
   uint64_t taken_ ABSL_GUARDED_BY(mutex_) = 0;
   size_t expected_ ABSL_GUARDED_BY(mutex_) = 0;
   bool finished_ ABSL_GUARDED_BY(mutex_) = false;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "remote/client/src/batching.h"
 
 namespace troupe::client_internal {
 namespace {
@@ -20,7 +21,8 @@ Receipt Target::Deliver(Message message) {
 
 Receipt Backlog::Add(RefPtr<Recipient> target, Message message) {
   Duration patience = tell_timeout_;
-  if (message.is_ask()) {
+  const bool is_ask = message.is_ask();
+  if (is_ask) {
     // A little less, so that the ask ends as not delivered.
     patience = static_cast<Asker*>(message.sender().recipient())->timeout();
     patience =
@@ -29,14 +31,15 @@ Receipt Backlog::Add(RefPtr<Recipient> target, Message message) {
   const size_t bytes =
       sizeof(Letter) + message.type().weight(message.envelope());
   Letter letter = {std::move(target), std::move(message), bytes,
-                   system_->Now() + patience};
+                   system_->Now() + patience, is_ask};
   bool closed = false;
   {
     Lock lock(mutex_);
     closed = closed_;
     if (!closed && (letters_.empty() || bytes_ + bytes <= max_bytes_)) {
       const size_t load = bytes_ * kSharesOfLimit / max_bytes_;
-      if (letters_.empty()) changed_.notify_all();
+      if (letters_.empty() || letters_.size() + 1 == wanted_)
+        changed_.notify_all();
       letters_.push_back(std::move(letter));
       bytes_ += bytes;
       return load == 0 ? Receipt::Accepted() : Receipt::Congested(load);
@@ -61,11 +64,16 @@ void Backlog::Return(std::vector<Letter> letters) {
   changed_.notify_all();
 }
 
-bool Backlog::Take(size_t most_bytes, const std::atomic<bool>& stop,
-                   std::vector<Letter>& out) {
+bool Backlog::Take(size_t wanted, size_t most_bytes,
+                   const std::atomic<bool>& stop, std::vector<Letter>& out) {
   Lock lock(mutex_);
   while (letters_.empty() && !closed_ && !stop) changed_.wait(mutex_);
-  if (stop || letters_.empty()) return false;
+  if (letters_.size() < wanted && !closed_ && !stop) {
+    wanted_ = wanted;
+    changed_.wait_for(mutex_, kLinger);
+    wanted_ = 0;
+  }
+  if (stop || letters_.empty()) return !stop && !closed_;
   size_t taken = 0;
   do {
     taken += letters_.front().bytes;

@@ -24,6 +24,7 @@ struct Letter {
   Message message;
   size_t bytes = 0;
   Instant expiry;  // From then on it is not sent.
+  bool is_ask = false;
 };
 
 // The letters that no session has yet, in order. Thread-safe.
@@ -40,9 +41,9 @@ class Backlog {
   // Puts `letters` ahead of the rest.
   void Return(std::vector<Letter> letters);
 
-  // Waits for letters, and appends about `most_bytes` of them to `out`. False
-  // once `stop` is set, or once it is closed and empty.
-  bool Take(size_t most_bytes, const std::atomic<bool>& stop,
+  // Waits for letters, and a moment longer for `wanted` of them. Appends about
+  // `most_bytes` to `out`. False once `stop` is set, or it is closed and empty.
+  bool Take(size_t wanted, size_t most_bytes, const std::atomic<bool>& stop,
             std::vector<Letter>& out);
   // Makes Take look at its `stop`.
   void Wake();
@@ -65,6 +66,7 @@ class Backlog {
   std::condition_variable_any changed_;
   std::deque<Letter> letters_ ABSL_GUARDED_BY(mutex_);
   size_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t wanted_ ABSL_GUARDED_BY(mutex_) = 0;  // While Take lingers.
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
 };
 

@@ -6,9 +6,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "google/protobuf/util/time_util.h"
 #include "grpcpp/channel.h"
-#include "remote/client/src/batch_space.h"
+#include "remote/client/src/batching.h"
 #include "troupe/core/context.h"
 #include "troupe/core/outcome.h"
 
@@ -16,24 +15,24 @@ namespace troupe::client_internal {
 namespace {
 
 // Small enough that the node works on one while the next is being made.
-constexpr size_t kBatchBytes = 32 << 10;
-constexpr Duration kLongestAsk = std::chrono::hours(1);
+constexpr size_t kBatchBytes = 64 << 10;
 
-void Fill(const Letter& letter, v1::SendRequest& request) {
+void Fill(const Letter& letter, const MessageType*& last_type, v1::Call& call) {
   const Message& message = letter.message;
-  request.set_target(static_cast<const Target&>(*letter.target).path());
-  v1::Payload& payload = *request.mutable_message();
-  payload.set_type(message.proto()->GetDescriptor()->full_name());
-  message.proto()->SerializePartialToString(payload.mutable_binary());
+  call.set_target(static_cast<const Target&>(*letter.target).path());
+  if (std::exchange(last_type, &message.type()) != &message.type())
+    call.set_type(message.proto()->GetDescriptor()->full_name());
+  message.proto()->SerializePartialToString(call.mutable_binary());
   const MessageContext* context = message.context();
   if (context == nullptr) return;
-  request.set_idempotency_key(context->idempotency_key);
+  call.set_idempotency_key(context->idempotency_key);
   if (!context->trace) return;
-  request.set_traceparent(context->trace->Traceparent());
-  request.set_tracestate(context->trace->state);
+  call.set_traceparent(context->trace->Traceparent());
+  call.set_tracestate(context->trace->state);
 }
 
-Message ReplyIn(const v1::Answer& answer) {
+// `type` is null for a call that has no reply.
+Message ReplyIn(const v1::Answer& answer, const std::string* type) {
   if (answer.has_error()) {
     const v1::Answer::Error& error = answer.error();
     const absl::Status status(static_cast<absl::StatusCode>(error.code()),
@@ -44,8 +43,9 @@ Message ReplyIn(const v1::Answer& answer) {
                     ? Outcome::kNotDelivered
                     : Outcome::kUnknown)});
   }
-  if (!answer.has_reply()) return Message::Of(Done{});
-  absl::StatusOr<Message> reply = Unpack(answer.reply());
+  if (type == nullptr || *type == "google.protobuf.Empty")
+    return Message::Of(Done{});
+  absl::StatusOr<Message> reply = Unpack(*type, answer.binary());
   if (reply.ok()) return *std::move(reply);
   return Message::Of(Failure{OutcomeUnknown(
       absl::StatusCode::kInternal,
@@ -112,12 +112,8 @@ void Session::Enter(State state) {
 void Session::Read() {
   pthread_setname_np(pthread_self(), "troupe-client");
   stream_ = stub_->Session(&context_);
-  BatchSpace<v1::Answers> space;
-  while (true) {
-    v1::Answers& answers = space.Next();
-    if (!stream_->Read(&answers)) break;
+  for (v1::Answers answers; stream_->Read(&answers); Recycle(answers))
     Take(answers);
-  }
   // The writer may not use the stream beside Finish.
   Retire();
   std::thread writer;
@@ -133,7 +129,23 @@ void Session::Read() {
 void Session::Take(const v1::Answers& answers) {
   if (state_ == State::kOpening)
     max_message_bytes_ = answers.max_message_bytes();
-  for (const v1::Answer& answer : answers.answers()) Answer(answer);
+  {
+    Lock lock(mutex_);
+    for (const v1::Answer& answer : answers.answers()) {
+      auto found = sent_.extract(answer.call());
+      Letter& letter =
+          answered_.emplace_back(found ? std::move(found.mapped()) : Letter());
+      if (found && answer.error().try_elsewhere())
+        handed_back_.push_back(std::move(letter));
+    }
+  }
+  const std::string* type = &v1::Answer::default_instance().type();
+  for (int i = 0; i < answers.answers_size(); ++i) {
+    const v1::Answer& answer = answers.answers(i);
+    if (!answer.type().empty()) type = &answer.type();
+    if (answered_[i].message) Answer(std::move(answered_[i]), answer, *type);
+  }
+  answered_.clear();
   for (const v1::Publication& publication : answers.publications()) {
     if (!settled_) subscriptions_.Deliver(publication);
   }
@@ -150,23 +162,14 @@ void Session::Take(const v1::Answers& answers) {
                                                   : State::kClosing);
 }
 
-void Session::Answer(const v1::Answer& answer) {
-  Letter letter;
-  {
-    Lock lock(mutex_);
-    auto found = sent_.extract(answer.call());
-    if (!found) return;
-    letter = std::move(found.mapped());
-    if (answer.error().try_elsewhere()) {
-      handed_back_.push_back(std::move(letter));
-      return;
-    }
-  }
+void Session::Answer(Letter letter, const v1::Answer& answer,
+                     const std::string& type) {
   const auto* subscribing = letter.message.As<Subscribing>();
   if (subscribing != nullptr && !answer.has_error())
     subscriptions_.Confirm(subscribing->id);
-  if (letter.message.is_ask()) {
-    Reply(letter, ReplyIn(answer));
+  if (letter.is_ask) {
+    Reply(letter,
+          ReplyIn(answer, letter.message.proto() != nullptr ? &type : nullptr));
   } else if (answer.has_error() && subscribing != nullptr) {
     // A renewal that timed out still holds.
     subscriptions_.Confirm(subscribing->id);
@@ -196,10 +199,10 @@ void Session::End(const grpc::Status& status) {
   for (auto& [number, letter] : unanswered) {
     if (letter.message.proto() == nullptr) {
       // A call about a subscription does no harm twice.
-      if (!letter.message.is_ask()) continue;
+      if (!letter.is_ask) continue;
       Lock lock(mutex_);
       handed_back_.push_back(std::move(letter));
-    } else if (letter.message.is_ask()) {
+    } else if (letter.is_ask) {
       Reply(letter, Message::Of(Failure{
                         OutcomeUnknown(absl::StatusCode::kUnavailable,
                                        "the connection broke to " + cause_)}));
@@ -220,31 +223,37 @@ void Session::End(const grpc::Status& status) {
 
 void Session::Write() {
   pthread_setname_np(pthread_self(), "troupe-client");
-  BatchSpace<v1::Calls> space;
+  v1::Calls calls;
+  size_t under_way = 0;
   std::vector<Letter> letters;
   bool sound = true;
-  while (sound && backlog_.Take(kBatchBytes, retired_, letters)) {
-    v1::Calls& calls = space.Next();
+  while (sound && backlog_.Take(WorthWaitingFor(under_way), kBatchBytes,
+                                retired_, letters)) {
+    const MessageType* last_type = nullptr;
     const Instant now = backlog_.system().Now();
-    std::erase_if(letters,
-                  [&](Letter& letter) { return !Pack(letter, now, calls); });
+    std::erase_if(letters, [&](Letter& letter) {
+      return !Pack(letter, now, last_type, calls);
+    });
     {
       Lock lock(mutex_);
       for (Letter& letter : letters) {
-        if (letter.message.proto() != nullptr && !letter.message.is_ask())
+        if (letter.message.proto() != nullptr && !letter.is_ask)
           tells_.push_back(last_sent_ + 1);
         sent_.emplace(++last_sent_, std::move(letter));
       }
+      under_way = sent_.size();
     }
     sound = letters.empty() || stream_->Write(calls);
     letters.clear();
+    Recycle(calls);
   }
   if (sound) stream_->WritesDone();
   Lock lock(mutex_);
   writing_ = false;
 }
 
-bool Session::Pack(Letter& letter, Instant now, v1::Calls& calls) {
+bool Session::Pack(Letter& letter, Instant now, const MessageType*& last_type,
+                   v1::Calls& calls) {
   const auto refuse = [&](DeadLetterReason reason, std::string_view cause) {
     backlog_.Refuse(std::move(letter), reason, cause);
     return false;
@@ -268,20 +277,24 @@ bool Session::Pack(Letter& letter, Instant now, v1::Calls& calls) {
     // Text that is not UTF-8 would end the whole stream.
     if (!v1::SubscribeRequest().ParseFromString(request.SerializeAsString()))
       return refuse(DeadLetterReason::kInvalid, "the name is not UTF-8");
-    *calls.add_calls()->mutable_subscribe() = std::move(request);
+    v1::Call& call = *calls.add_calls();
+    call.set_kind(v1::Call::SUBSCRIBE);
+    *call.mutable_subscription() = std::move(request);
   } else if (const auto* unsubscribing = message.As<Unsubscribing>()) {
-    calls.add_calls()->set_unsubscribe(unsubscribing->id);
+    v1::Call& call = *calls.add_calls();
+    call.set_kind(v1::Call::UNSUBSCRIBE);
+    call.mutable_subscription()->set_subscription(unsubscribing->id);
   } else if (message.proto() == nullptr) {
     return refuse(DeadLetterReason::kInvalid,
                   "only a protobuf message can be sent to a cluster");
-  } else if (message.is_ask()) {
-    v1::SendRequest& request = *calls.add_calls()->mutable_ask();
-    Fill(letter, request);
-    *request.mutable_timeout() =
-        google::protobuf::util::TimeUtil::NanosecondsToDuration(
-            std::min(letter.expiry - now, kLongestAsk).count());
   } else {
-    Fill(letter, *calls.add_calls()->mutable_tell());
+    v1::Call& call = *calls.add_calls();
+    Fill(letter, last_type, call);
+    letter.is_ask
+        ? call.set_timeout_ms(
+              std::chrono::ceil<std::chrono::milliseconds>(letter.expiry - now)
+                  .count())
+        : call.set_kind(v1::Call::TELL);
   }
   return true;
 }

@@ -54,14 +54,15 @@ class Session {
 
   void Read();
   void Take(const v1::Answers& answers);
-  void Answer(const v1::Answer& answer);
+  void Answer(Letter letter, const v1::Answer& answer, const std::string& type);
   void End(const grpc::Status& status);
   void Enter(State state);
   void ReturnLetters();
 
   void Write();
   // False if it has refused the letter.
-  bool Pack(Letter& letter, Instant now, v1::Calls& calls);
+  bool Pack(Letter& letter, Instant now, const MessageType*& last_type,
+            v1::Calls& calls);
 
   const std::string address_;
   const std::unique_ptr<v1::Gateway::Stub> stub_;
@@ -74,6 +75,7 @@ class Session {
   std::unique_ptr<Stream> stream_;
   size_t max_message_bytes_ = 0;
   std::string cause_;
+  std::vector<Letter> answered_;  // The reader's scratch space.
 
   std::atomic<State> state_ = State::kOpening;
   std::atomic<bool> retired_ = false;

@@ -15,21 +15,22 @@ constexpr size_t kMostBacklogBytes = 64 << 20;
 
 }  // namespace
 
-absl::StatusOr<Message> Unpack(const v1::Payload& payload) {
+absl::StatusOr<Message> Unpack(const std::string& type_name,
+                               const std::string& binary) {
   // Most runs of messages are of one type.
   thread_local std::string last_name;
   thread_local const MessageType* type = nullptr;
-  if (type == nullptr || payload.type() != last_name) {
-    last_name = payload.type();
+  if (type == nullptr || type_name != last_name) {
+    last_name = type_name;
     type = FindMessageType(last_name);
   }
   if (type == nullptr) {
     return absl::InvalidArgumentError(
-        "this program does not use the message type " + payload.type());
+        "this program does not use the message type " + type_name);
   }
   Message message = Message::New(*type);
-  if (message.proto()->ParseFromString(payload.binary())) return message;
-  return absl::InvalidArgumentError("the node sent no valid " + payload.type());
+  if (message.proto()->ParseFromString(binary)) return message;
+  return absl::InvalidArgumentError("the node sent no valid " + type_name);
 }
 
 Future<Done> Subscriptions::Add(std::string_view topic,
@@ -111,7 +112,8 @@ void Subscriptions::Deliver(const v1::Publication& publication) {
         Remove(entry->topic.Path(), entry->subscriber, entry->options.group));
     return;
   }
-  absl::StatusOr<Message> message = Unpack(publication.message());
+  absl::StatusOr<Message> message =
+      Unpack(publication.message().type(), publication.message().binary());
   const size_t bytes = sizeof(Letter) + publication.message().binary().size();
   const bool room = subscriber->Depth() * bytes < kMostBacklogBytes;
   if ((publication.missed() > 0 || !room) && entry->options.on_gap)

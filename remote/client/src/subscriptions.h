@@ -24,8 +24,9 @@ struct Unsubscribing {
   uint64_t id;
 };
 
-// The message in `payload`, or why this program cannot read it.
-absl::StatusOr<Message> Unpack(const v1::Payload& payload);
+// A serialised message, or why this program cannot read it.
+absl::StatusOr<Message> Unpack(const std::string& type_name,
+                               const std::string& binary);
 
 // A client's subscriptions, whichever node serves them. Thread-safe.
 class Subscriptions : public std::enable_shared_from_this<Subscriptions> {

@@ -144,11 +144,11 @@ TEST_F(GrpcTest, ASessionThatDoesNotReadIsSlowed) {
   demo::Ping ping;
   ping.set_text(std::string(1 << 20, 'x'));
   v1::Calls calls;
-  v1::SendRequest& ask = *calls.add_calls()->mutable_ask();
+  v1::Call& ask = *calls.add_calls();
   ask.set_target("/user/echo");
-  ask.mutable_timeout()->set_seconds(100);
-  ask.mutable_message()->set_type("troupe.demo.Ping");
-  ask.mutable_message()->set_binary(ping.SerializeAsString());
+  ask.set_timeout_ms(100'000);
+  ask.set_type("troupe.demo.Ping");
+  ask.set_binary(ping.SerializeAsString());
   const auto stream = v1::Gateway::NewStub(channel_)->Session(&context_);
   auto writing = std::async(std::launch::async, [&] {
     for (int i = 0; i < kAsks; ++i) stream->Write(calls);
