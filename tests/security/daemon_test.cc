@@ -99,6 +99,16 @@ TEST_F(SecureDaemonTest, AClientReachesUserActorsAndNothingElse) {
           << node << path;
     }
   }
+  for (const char* path : {"/topic/../system/*", "/entity/../system/*",
+                           "/singleton/../remote/*"}) {
+    EXPECT_THAT(ping(far + path, Flags(client_)).err,
+                HasSubstr("is not /user/"))
+        << path;
+  }
+  for (const char* path :
+       {"/topic/../system/*", "/entity/../system/*", "/singleton/../remote/*"})
+    EXPECT_THAT(ping(path, Flags(client_)).err, HasSubstr("not delivered"))
+        << path;
   EXPECT_THAT(cluster[0]
                   .Command(Words{"tell", "/user/echo", "troupe.v1.Hello"} +
                            Flags(client_))

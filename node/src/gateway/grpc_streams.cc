@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <future>
 #include <memory>
 #include <thread>
 #include <utility>
@@ -9,6 +10,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "node/src/gateway/outlet.h"
 #include "remote/client/src/batching.h"
+#include "troupe/core/poller.h"
 
 namespace troupe::node {
 namespace {
@@ -17,17 +19,20 @@ namespace {
 constexpr Duration kTick = std::chrono::milliseconds(50);
 
 // Runs the calls of one session, in order.
-class Dispatcher {
+class Dispatcher final : private Runnable {
  public:
   Dispatcher(NodeGateway& gateway, Outlet& outlet)
       : gateway_(gateway), outlet_(outlet) {}
 
-  // Takes what it needs out of `calls`.
-  void Run(v1::Calls& calls) {
-    outlet_.Expect(calls.calls_size());
-    request_.mutable_message()->clear_type();
-    for (v1::Call& call : *calls.mutable_calls()) Run(call);
-    outlet_.Skip(std::exchange(told_, 0));
+  // Takes what it needs out of `calls`, and waits as long as their receivers
+  // ask. A worker does the sending, so that what goes on to another node leaves
+  // in one frame.
+  void Dispatch(v1::Calls& calls) {
+    calls_ = &calls;
+    std::future<void> ran = (ran_ = {}).get_future();
+    gateway_.system().Post(this);
+    ran.wait();
+    std::this_thread::sleep_for(std::exchange(pause_, {}));
   }
 
   uint64_t last() const { return last_; }
@@ -50,7 +55,15 @@ class Dispatcher {
     uint64_t number;
   };
 
-  void Run(v1::Call& call) {
+  void Run() override {
+    outlet_.Expect(calls_->calls_size());
+    request_.mutable_message()->clear_type();
+    for (v1::Call& call : *calls_->mutable_calls()) Begin(call);
+    outlet_.Skip(std::exchange(told_, 0));
+    std::exchange(ran_, {}).set_value();
+  }
+
+  void Begin(v1::Call& call) {
     Ending ending = {&gateway_, outlet_.shared_from_this(), ++last_};
     switch (call.kind()) {
       case v1::Call::ASK:
@@ -62,12 +75,10 @@ class Dispatcher {
               count(proto.status());
               ending(proto.status(), proto.value_or(nullptr));
             });
-      case v1::Call::TELL:
-        // It ends before Tell returns.
-        return gateway_.Tell(
-            RequestOf(call), [&](const absl::StatusOr<Gateway::Empty>& told) {
-              told.ok() ? void(++told_) : ending(told.status());
-            });
+      case v1::Call::TELL: {
+        const absl::Status told = gateway_.TellAndPace(RequestOf(call), pause_);
+        return told.ok() ? void(++told_) : ending(told);
+      }
       case v1::Call::SUBSCRIBE:
         if (const absl::Status open = gateway_.Openness(); !open.ok())
           return ending(open);
@@ -105,6 +116,9 @@ class Dispatcher {
   uint64_t last_ = 0;
   size_t told_ = 0;
   v1::SendRequest request_;
+  Duration pause_{};
+  v1::Calls* calls_ = nullptr;
+  std::promise<void> ran_;
 };
 
 v1::Answers::State StateOf(const NodeGateway& gateway) {
@@ -149,7 +163,7 @@ void ServeSession(NodeGateway& gateway, grpc::ServerContext& context,
     Dispatcher dispatcher(gateway, *outlet);
     for (v1::Calls calls; stream.Read(&calls);
          client_internal::Recycle(calls)) {
-      dispatcher.Run(calls);
+      dispatcher.Dispatch(calls);
       if (!outlet->Taken(dispatcher.last())) break;
     }
     context.IsCancelled() ? outlet->Close() : outlet->Finish();

@@ -193,13 +193,15 @@ absl::StatusOr<AnyRef> NodeGateway::Resolve(const std::string& target) const {
   const std::optional<std::string> entity = NameUnder(path, "/entity/");
   const bool mounted = entity || absl::StartsWith(path, "/singleton/") ||
                        absl::StartsWith(path, "/topic/");
-  if (actor ? absl::StrContains(target + "/", "/../") : !mounted) {
+  const bool local = path.size() == target.size();
+  // Only a local mount takes what follows it as plain text.
+  if (!(mounted && local) &&
+      (!(actor || mounted) || absl::StrContains(target + "/", "/../"))) {
     return Invalid(
         "the target ", Quote(target),
         " is not /user/NAME, /entity/TYPE/ID, /singleton/NAME, /topic/NAME or "
         "troupe://CLUSTER@HOST:PORT/user/NAME");
   }
-  const bool local = path.size() == target.size();
   if (entity && local) {
     if (absl::Status known = CheckEntityType(*entity); !known.ok())
       return known;
@@ -259,25 +261,44 @@ void NodeGateway::Ask(const v1::SendRequest& request, Done<v1::Payload> done) {
       });
 }
 
-absl::Status NodeGateway::StartTell(
-    const v1::SendRequest& request,
-    const std::optional<TraceContext>& trace) const {
+absl::Status NodeGateway::StartTell(const v1::SendRequest& request,
+                                    const std::optional<TraceContext>& trace,
+                                    Duration& pause) const {
   absl::StatusOr<Parcel> parcel = Unpack(request, trace);
   if (!parcel.ok()) return parcel.status();
-  if (parcel->target.TryTell(std::move(parcel->message))) return {};
+  const Receipt receipt = parcel->target.Deliver(std::move(parcel->message));
+  pause += std::chrono::microseconds(receipt.delay_us);
+  if (receipt.accepted) return {};
   return NotDelivered(Code::kUnavailable,
                       Quote(request.target()) +
                           " refused the message; an ask would give the reason");
 }
 
-void NodeGateway::Tell(const v1::SendRequest& request, Done<Empty> done) {
+template <class Report>
+void NodeGateway::TellAndReport(const v1::SendRequest& request, Duration& pause,
+                                Report report) {
   SendMeter::Sending sending = meter_.Begin(SendMeter::kTell, request);
   absl::Status status = Enter();
   const bool admitted = status.ok();
-  if (admitted) status = StartTell(request, sending.trace);
+  if (admitted) status = StartTell(request, sending.trace, pause);
   meter_.End(std::move(sending), status);
-  status.ok() ? done(Empty()) : done(status);
+  report(status);
   if (admitted) Exit();
+}
+
+void NodeGateway::Tell(const v1::SendRequest& request, Done<Empty> done) {
+  Duration unheeded{};
+  TellAndReport(request, unheeded, [&](const absl::Status& status) {
+    status.ok() ? done(Empty()) : done(status);
+  });
+}
+
+absl::Status NodeGateway::TellAndPace(const v1::SendRequest& request,
+                                      Duration& pause) {
+  absl::Status result;
+  TellAndReport(request, pause,
+                [&](const absl::Status& status) { result = status; });
+  return result;
 }
 
 void NodeGateway::Invoke(const v1::Payload& request, Done<v1::Payload> done) {

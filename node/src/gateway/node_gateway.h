@@ -75,6 +75,10 @@ class NodeGateway : public Gateway {
         });
   }
 
+  // Tell, for a caller that can be slowed: it adds to `pause` what the receiver
+  // asks for.
+  absl::Status TellAndPace(const v1::SendRequest& request, Duration& pause);
+
   // OK from Open() until Close().
   absl::Status Openness() const;
   const Config& config() const { return config_; }
@@ -104,7 +108,11 @@ class NodeGateway : public Gateway {
   Future<Message> StartAsk(const v1::SendRequest& request,
                            const std::optional<TraceContext>& trace) const;
   absl::Status StartTell(const v1::SendRequest& request,
-                         const std::optional<TraceContext>& trace) const;
+                         const std::optional<TraceContext>& trace,
+                         Duration& pause) const;
+  template <class Report>
+  void TellAndReport(const v1::SendRequest& request, Duration& pause,
+                     Report report);
   void InvokeAdmitted(const v1::Payload& request, Done<v1::Payload> done);
   absl::Status CheckEntityType(const std::string& type) const;
 

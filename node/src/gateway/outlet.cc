@@ -131,9 +131,12 @@ bool Outlet::Taken(uint64_t call) {
 }
 
 void Outlet::Finish() {
-  Lock lock(mutex_);
-  finished_ = true;
-  news_.notify_one();
+  {
+    Lock lock(mutex_);
+    finished_ = true;
+    news_.notify_one();
+  }
+  EndAll();
 }
 
 bool Outlet::Publish(v1::Publication& publication) {
@@ -215,13 +218,20 @@ bool Outlet::Take(Duration timeout, v1::Answers& out) {
 }
 
 void Outlet::Close() {
-  std::map<uint64_t, Subscription> ended;
   {
     Lock lock(mutex_);
     closed_ = true;
-    ended.swap(subscriptions_);
     room_.notify_one();
     news_.notify_one();
+  }
+  EndAll();
+}
+
+void Outlet::EndAll() {
+  std::map<uint64_t, Subscription> ended;
+  {
+    Lock lock(mutex_);
+    ended.swap(subscriptions_);
   }
   for (const auto& entry : ended) static_cast<void>(End(entry.second));
 }

@@ -30,7 +30,7 @@ class Outlet : public std::enable_shared_from_this<Outlet> {
   // Notes that all calls up to `call` have begun. Then waits while much is
   // unwritten, and is false once it is closed.
   bool Taken(uint64_t call);
-  // No more calls will come.
+  // No more calls will come. It ends the subscriptions.
   void Finish();
 
   // Each gives a Future that ends when every member knows.
@@ -55,6 +55,7 @@ class Outlet : public std::enable_shared_from_this<Outlet> {
   // False if there is no room.
   bool Publish(v1::Publication& publication);
   Future<Done> End(const Subscription& subscription) const;
+  void EndAll();
   void Changed() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::shared_ptr<ActorSystem> system_;

@@ -76,7 +76,8 @@ class ClusterClient::Core {
   bool Await(const std::function<bool()>& done, Duration timeout) {
     const Instant start = BootTime();
     while (true) {
-      const bool sending = current_ && current_->state() == State::kReady;
+      const bool sending = current_ && !current_->retired() &&
+                           current_->state() == State::kReady;
       if (!sending)
         backlog->Expire(backlog->system().Now() + kTick, WhyNoNode());
       std::erase_if(retired_, [](const auto& old) {

@@ -135,7 +135,11 @@ void Session::Take(const v1::Answers& answers) {
       auto found = sent_.extract(answer.call());
       Letter& letter =
           answered_.emplace_back(found ? std::move(found.mapped()) : Letter());
-      if (found && answer.error().try_elsewhere())
+      // A subscription ends with this session, and the next one renews only
+      // those that were confirmed before it began.
+      if (found &&
+          (answer.error().try_elsewhere() ||
+           (retired_ && letter.is_ask && letter.message.Is<Subscribing>())))
         handed_back_.push_back(std::move(letter));
     }
   }

@@ -38,6 +38,7 @@ class Session {
 
   const std::string& address() const { return address_; }
   State state() const { return state_; }
+  bool retired() const { return retired_; }
   // Once it has ended.
   const std::string& cause() const { return cause_; }
 

@@ -115,7 +115,10 @@ void Subscriptions::Deliver(const v1::Publication& publication) {
   absl::StatusOr<Message> message =
       Unpack(publication.message().type(), publication.message().binary());
   const size_t bytes = sizeof(Letter) + publication.message().binary().size();
-  const bool room = subscriber->Depth() * bytes < kMostBacklogBytes;
+  const size_t depth = subscriber->Depth();
+  const bool room = depth * entry->mean_bytes < kMostBacklogBytes;
+  if (room)
+    entry->mean_bytes = (depth * entry->mean_bytes + bytes) / (depth + 1);
   if ((publication.missed() > 0 || !room) && entry->options.on_gap)
     entry->options.on_gap();
   if (message.ok() && room) {

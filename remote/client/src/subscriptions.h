@@ -53,6 +53,7 @@ class Subscriptions : public std::enable_shared_from_this<Subscriptions> {
     ClientSubscription options;
     std::atomic<bool> confirmed = false;
     std::atomic<bool> interrupted = false;
+    std::atomic<size_t> mean_bytes = 0;  // Of the mail that waits for it.
   };
   using Key = std::tuple<std::string, std::string, AnyRef>;
 

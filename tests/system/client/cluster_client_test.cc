@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "tests/system/harness/daemon.h"
+#include "troupe/core/pause.h"
 #include "troupe/core/system.h"
 #include "troupe/demo/demo.pb.h"
 #include "troupe/testkit/probe.h"
@@ -162,6 +163,21 @@ TEST(ClusterClientTest, WaitsForAContactAndSaysWhyThereIsNone) {
   EXPECT_FALSE(echo.Tell(Ping("")));
   EXPECT_THAT(ClusterClient::Start(system, {{"no port"}}).status().ToString(),
               HasSubstr("contacts"));
+}
+
+TEST(ClusterClientTest, ALargePublicationIsNotDroppedBehindSmallOnes) {
+  class Sink : public Actor {};
+  TestCluster cluster(kFile, 1);
+  ASSERT_TRUE(cluster.Start());
+  ActorSystem system({.log = [](const LogRecord&) {}});
+  const ClusterClient client = ClientOf(system, cluster);
+  SetPaused(system, true);
+  const AnyRef sink = system.Spawn<Sink>("sink");
+  EXPECT_TRUE(client.Subscribe("news", sink).Wait().ok());
+  for (int i = 0; i < 100; ++i) client.Publish("news", Ping("small"));
+  client.Publish("news", Ping(std::string(4 << 20, 'x')));
+  EXPECT_TRUE(Eventually([&] { return sink.recipient()->Depth() > 100; }));
+  SetPaused(system, false);
 }
 
 TEST(ClusterClientTest, ASubscriptionFollowsTheClient) {
