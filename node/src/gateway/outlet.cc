@@ -207,7 +207,7 @@ bool Outlet::Take(Duration timeout, v1::Answers& out) {
   if (!changed_) news_.wait_for(mutex_, timeout);
   wanted_ = client_internal::WorthWaitingFor(expected_);
   if (changed_ && waiting_.answers_size() < wanted_)
-    news_.wait_for(mutex_, client_internal::kLinger);
+    news_.wait_for(mutex_, client_internal::LingerFor(wanted_));
   wanted_ = 0;
   last_type_ = nullptr;
   waiting_.Swap(&out);

@@ -70,7 +70,7 @@ bool Backlog::Take(size_t wanted, size_t most_bytes,
   while (letters_.empty() && !closed_ && !stop) changed_.wait(mutex_);
   if (letters_.size() < wanted && !closed_ && !stop) {
     wanted_ = wanted;
-    changed_.wait_for(mutex_, kLinger);
+    changed_.wait_for(mutex_, LingerFor(wanted));
     wanted_ = 0;
   }
   if (stop || letters_.empty()) return !stop && !closed_;

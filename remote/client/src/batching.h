@@ -9,14 +9,16 @@
 namespace troupe::client_internal {
 
 // Each write costs as much as dozens of calls. So while many are under way, a
-// writer waits this long for its batch to reach WorthWaitingFor.
-inline constexpr std::chrono::microseconds kLinger(200);
-
+// writer waits for its batch to reach this size, but no longer than LingerFor.
 inline int WorthWaitingFor(size_t under_way) {
   constexpr size_t kFew = 32;
   constexpr size_t kPlenty = 400;
   return under_way < kFew ? 0
                           : static_cast<int>(std::min(under_way / 2, kPlenty));
+}
+
+inline std::chrono::microseconds LingerFor(size_t wanted) {
+  return std::chrono::microseconds(4 * wanted);
 }
 
 // Empties a batch. Its memory mostly serves the next, and is freed now and then
