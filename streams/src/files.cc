@@ -1,6 +1,7 @@
 #include "troupe/streams/files.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -15,6 +16,9 @@ namespace {
 
 // How much one blocking call reads, and how much gathers for one to write.
 constexpr size_t kChunkBytes = 128 << 10;
+// How long one call waits for a quiet pipe, and so holds up a cancellation.
+constexpr int kPollMilliseconds = 50;
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 // Opens at its first use. A stage shares it with its one blocking call.
 class File {
@@ -26,15 +30,23 @@ class File {
   }
 
   const std::string& path() const { return path_; }
+  bool at_end() const { return at_end_; }
 
-  // Fills `chunk`, which is empty at the end.
+  // Fills `chunk`, which is empty at the end or if nothing has come in time.
   absl::Status Read() {
     if (!Open()) return Error("open");
+    chunk.clear();
+    // This comes first: a pipe that has had no writer yet reads as ended.
+    pollfd input = {.fd = fd_, .events = POLLIN, .revents = 0};
+    const int ready = poll(&input, 1, kPollMilliseconds);
+    if (ready < 0 && errno != EINTR) return Error("read");
+    if (ready <= 0) return absl::OkStatus();
     chunk.resize(kChunkBytes);
     const ssize_t count =
         TEMP_FAILURE_RETRY(read(fd_, chunk.data(), chunk.size()));
-    if (count < 0) return Error("read");
-    chunk.resize(static_cast<size_t>(count));
+    if (count < 0 && errno != EAGAIN) return Error("read");
+    chunk.resize(count < 0 ? 0 : static_cast<size_t>(count));
+    at_end_ = count == 0;
     return absl::OkStatus();
   }
 
@@ -74,6 +86,7 @@ class File {
   const std::string path_;
   const int flags_;
   int fd_ = -1;
+  bool at_end_ = false;
 };
 
 class LinesStage final : public Stage<std::string> {
@@ -81,13 +94,13 @@ class LinesStage final : public Stage<std::string> {
   LinesStage(const Context& context, const std::string& path, size_t limit)
       : context_(context),
         limit_(limit),
-        file_(std::make_shared<File>(path, O_RDONLY)) {}
+        file_(std::make_shared<File>(path, O_RDONLY | O_NONBLOCK)) {}
 
   void Pull(Outlet<std::string>& out) override {
     if (const std::optional<absl::StatusOr<Done>> read = read_.Take()) {
       if (!read->ok()) return out.Fail(read->status());
       unread_ = file_->chunk;
-      if (unread_.empty()) {
+      if (file_->at_end()) {
         if (!line_.empty()) EndLine(out);
         return out.Complete();
       }
@@ -105,6 +118,13 @@ class LinesStage final : public Stage<std::string> {
     const bool whole = end != std::string_view::npos;
     line_ += unread_.substr(0, end);
     unread_.remove_prefix(whole ? end + 1 : unread_.size());
+    if (at_start_) {
+      // The mark may come in pieces, and does not count towards the limit.
+      const bool marked = line_.starts_with(kByteOrderMark);
+      if (!marked && !whole && kByteOrderMark.starts_with(line_)) return;
+      if (marked) line_.erase(0, kByteOrderMark.size());
+      at_start_ = false;
+    }
     if (whole && line_.ends_with('\r')) line_.pop_back();
     // One byte beyond the limit may yet turn out to be part of the line's end.
     if (whole || (line_.size() > 1 && line_.size() - 1 > limit_)) EndLine(out);
@@ -125,6 +145,7 @@ class LinesStage final : public Stage<std::string> {
   std::string_view unread_;  // In the file's chunk.
   std::string line_;
   uint64_t number_ = 0;
+  bool at_start_ = true;
 };
 
 // What gathers during one write is the next.

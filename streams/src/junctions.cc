@@ -313,7 +313,21 @@ uint64_t AnyQueueState::dropped() {
 void AnyQueueState::Attach(Waker reader) {
   Lock lock(mutex_);
   if (reader_) RefuseSecondRun("a queue's source");
+  if (detached_) {
+    throw StreamError(absl::FailedPreconditionError(
+        "the queue ended when its source was dropped without being run"));
+  }
   reader_ = std::move(reader);
+}
+
+void AnyQueueState::AddSource() {
+  Lock lock(mutex_);
+  ++sources_;
+}
+
+bool AnyQueueState::RemoveSource() {
+  Lock lock(mutex_);
+  return --sources_ == 0 && !reader_;
 }
 
 void AnyQueueState::Detach() {

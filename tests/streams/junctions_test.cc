@@ -1,4 +1,6 @@
 // Fan-in, fan-out and hubs, and the sources and sinks that reach outside.
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
@@ -154,6 +156,60 @@ TEST_F(FanOut, Partition) {
               IsError(StatusCode::kOutOfRange, "no partition -1 among 2"));
 }
 
+TEST_F(FanOut, ASlowSinkGetsWhatCameBeforeTheInputFailed) {
+  const auto run = Range(0, 3)
+                       .Concat(Failed<int>(Boom()))
+                       .Run(system, BroadcastTo(Ignore(), tap.sink()));
+  system.RunUntilIdle();
+  EXPECT_THAT(Allow(3), ElementsAre(0, 1, 2));
+  EXPECT_EQ(AwaitError(run.Result()), Boom());
+}
+
+TEST_F(FanOut, SoDoesASlowPartition) {
+  const auto run =
+      Range(0, 4)
+          .Concat(Failed<int>(Boom()))
+          .Run(system, PartitionTo<int, Done>({Ignore(), tap.sink()},
+                                              [](int n) { return n % 2; }));
+  system.RunUntilIdle();
+  EXPECT_THAT(Allow(2), ElementsAre(1, 3));
+  EXPECT_EQ(AwaitError(run.Result()), Boom());
+}
+
+TEST_F(FanOut, TheInputsFailureOutlastsASinkThatSucceeds) {
+  const Sink<int> late =
+      Flow<int>()
+          .Take(1)
+          .FlatMapConcat([](int n) { return Tick(1s, 1s, n).Take(1); })
+          .To(Ignore());
+  const auto run = Range(0, 2)
+                       .Concat(Failed<int>(Boom()))
+                       .Run(system, BroadcastTo(Ignore(), late));
+  EXPECT_EQ(AwaitError(run.Result()), Boom());
+  EXPECT_EQ(Elapsed() / 1s, 1);
+}
+
+TEST_F(FanOut, BalanceHoldsTheInputsFailureForABusySink) {
+  const Sink<int> busy =
+      Flow<int>()
+          .FlatMapConcat([](int n) { return Tick(1s, 1s, n).Take(1); })
+          .To(tap.sink());
+  tap.Allow(9);
+  const auto run = Range(0, 2)
+                       .Concat(Failed<int>(Boom()))
+                       .Run(system, BalanceTo<int, Done>({busy, Ignore()}));
+  EXPECT_EQ(AwaitError(run.Result()), Boom());
+  EXPECT_THAT(tap.taken(), ::testing::Not(IsEmpty()));
+}
+
+TEST_F(FanOut, ASinksOwnFailureDoesNotWait) {
+  const auto run =
+      Range(0, 3)
+          .Concat(Failed<int>(absl::AbortedError("input")))
+          .Run(system, BroadcastTo(ThrowAt(2).To(Ignore()), tap.sink()));
+  EXPECT_EQ(AwaitError(run.Result()), Boom());
+}
+
 TEST_F(Hubs, ProducersComeAndGo) {
   const MergeHub<int> hub;
   const auto all = hub.source().Run(system, Collect());
@@ -246,6 +302,20 @@ TEST_F(Queues, OneThatIsDroppedDoesNotLookComplete) {
   EXPECT_THAT(ErrorOf(source), IsError(StatusCode::kCancelled, "destroyed"));
 }
 
+TEST_F(Queues, OneEndsWithItsLastUnstartedSource) {
+  const Queue<int> queue(1);
+  std::optional<Source<int>> kept = queue.source();
+  queue.source();
+  EXPECT_TRUE(Await(queue.Offer(1)));
+  Future<bool> waiting = queue.Offer(2);
+  kept.reset();
+  EXPECT_THAT(AwaitError(std::move(waiting)),
+              IsError(StatusCode::kCancelled, "has ended"));
+  Await(queue.WhenDone());
+  EXPECT_THAT(ErrorOf(queue.source()),
+              IsError(StatusCode::kFailedPrecondition, "dropped"));
+}
+
 TEST(HubsOnThreads, CarryEveryOfferToEveryConsumer) {
   constexpr int kProducers = 3;
   constexpr int kEach = 2000;
@@ -301,6 +371,43 @@ TEST_F(Actors, ASourceFailsWhenToldOrStopped) {
               IsError(StatusCode::kCancelled, "stopped"));
 }
 
+TEST_F(Actors, ASourceThatWasNeverStartedStopsWithTheStream) {
+  const ActorSource<int> input(system, 1, Overflow::kBackpressure);
+  const Running<Done> run = Stall(Never<int>().Concat(input.source()));
+  Await(input.ref().Ask(1));
+  run.Cancel();
+  Await(input.ref().WhenStopped());
+}
+
+TEST_F(Actors, ForEachAsyncBoundsWhatIsUnderWay) {
+  std::vector<Promise<Done>> started;
+  const auto run = Range(0, 9).Run(system, ForEachAsync(2, [&](int) {
+                                     return started.emplace_back().GetFuture();
+                                   }));
+  system.RunUntilIdle();
+  ASSERT_EQ(started.size(), 2);
+  started[1].Set(Done{});
+  system.RunUntilIdle();
+  ASSERT_EQ(started.size(), 3);
+  started[2].Set(Boom());
+  EXPECT_EQ(AwaitError(run.Result()), Boom());
+}
+
+TEST_F(Actors, PagesAreFetchedOnDemandUntilOneIsEmpty) {
+  const std::vector<Ints> pages = {{1, 2}, {3}, {}};
+  const Running<Done> run = Stall(GeneratePages([&] {
+    Promise<Ints> promise;
+    Future<Ints> page = promise.GetFuture();
+    promise.Set(pages.at(made++));
+    return page;
+  }));
+  EXPECT_EQ(made, 0);
+  EXPECT_THAT(Allow(2), ElementsAre(1, 2));
+  EXPECT_EQ(made, 1);
+  EXPECT_THAT(Allow(9), ElementsAre(1, 2, 3));
+  Await(run.Result());
+}
+
 TEST_F(Actors, ASinkWaitsForEachAcknowledgement) {
   testkit::Probe probe(system);
   const auto sink = ToActor(
@@ -335,6 +442,38 @@ TEST_F(Files, LinesEndInEitherWayOrNotAtAll) {
   EXPECT_THAT(All(FileLines(path, 4)), ElementsAre("one", "", "tw\ro", "four"));
   EXPECT_THAT(ErrorOf(FileLines(path, 3)),
               IsError(StatusCode::kResourceExhausted, "line 3 of " + path));
+}
+
+TEST_F(Files, OnlyALeadingByteOrderMarkIsDropped) {
+  const std::string mark = "\xEF\xBB\xBF";
+  std::ofstream(path) << mark << "four\n" << mark << "x";
+  EXPECT_THAT(All(FileLines(path, 4)), ElementsAre("four", mark + "x"));
+  std::ofstream(path) << mark;
+  EXPECT_THAT(All(FileLines(path)), IsEmpty());
+}
+
+TEST_F(Files, AQuietPipeIsWaitedForAndCanBeCancelled) {
+  ASSERT_EQ(mkfifo(path.c_str(), 0600), 0);
+  testkit::TestSystem real({}, testkit::Clock::kReal);
+  const Source<std::string> first =
+      FileLines(path)
+          .Concat(Single<std::string>("end"))
+          .Merge(Tick(120ms, 1s, std::string("quiet")));
+  EXPECT_EQ(Await(first.Run(real, First()).Result()), "quiet");
+  {
+    const std::fstream silent_writer(path, std::ios::in | std::ios::out);
+    ASSERT_TRUE(silent_writer.is_open());
+    EXPECT_EQ(Await(first.Run(real, First()).Result()), "quiet");
+  }
+  const auto all = FileLines(path).Run(real, Collect());
+  std::ofstream(path) << "one\ntwo";
+  EXPECT_THAT(Await(all.Result()), ElementsAre("one", "two"));
+}
+
+TEST_F(Files, AFullDiskFailsTheStream) {
+  EXPECT_THAT(
+      Single<std::string>("a").Run(system, ToFile("/dev/full")).Wait().status(),
+      IsError(StatusCode::kResourceExhausted, "cannot write /dev/full"));
 }
 
 TEST_F(Files, WhatIsWrittenIsReadBack) {

@@ -11,7 +11,8 @@
 namespace troupe::streams {
 
 // The lines of a file, without their "\n" or "\r\n". The last need not have
-// one. A line longer than `max_line_bytes` fails with ResourceExhausted.
+// one, and the first loses a UTF-8 byte order mark. A line longer than
+// `max_line_bytes` fails with ResourceExhausted. `path` may be a pipe.
 Source<std::string> FileLines(std::string path,
                               size_t max_line_bytes = 1 << 20);
 

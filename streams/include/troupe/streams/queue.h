@@ -23,8 +23,11 @@ class Queue {
       : state_(std::make_shared<internal::QueueState<T>>(capacity, overflow)),
         producers_(std::make_shared<internal::QueueProducers>(state_)) {}
 
+  // If every source given so far goes without being started, the queue ends as
+  // if its stream had.
   Source<T> source() const {
-    return MakeSource<internal::QueueStage<T>>(state_);
+    return MakeSource<internal::QueueStage<T>>(
+        std::make_shared<internal::UnreadQueue<T>>(state_));
   }
 
   // Gives true once the element is in the queue, or false if kDropNew dropped

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <tuple>
 #include <utility>
@@ -107,17 +108,25 @@ struct BroadcastSink {
   template <CopyableElement T>
     requires(SinkFor<Sinks, T> && ...)
   auto Attach(const Source<T>& in) const {
-    return in.Broadcast(sizeof...(Sinks), [*this](std::vector<Source<T>> all) {
-      return Join(all, std::index_sequence_for<Sinks...>());
-    });
+    return Fan<Broadcasting>(
+        in, sizeof...(Sinks),
+        [*this](const std::vector<Source<T>>& all,
+                const std::shared_ptr<Roster>& roster) {
+          return Join(
+              all,
+              std::make_shared<SinkGroup>(SinkGroup{roster, all.size(), {}}),
+              std::index_sequence_for<Sinks...>());
+        });
   }
 
   template <class T, size_t... kIndex>
   auto Join(const std::vector<Source<T>>& branches,
+            const std::shared_ptr<SinkGroup>& group,
             std::index_sequence<kIndex...>) const {
     using Results = std::tuple<SinkResult<Sinks, T>...>;
     return MakeSource<ZipStage<Results, SinkResult<Sinks, T>...>>(
-        std::get<kIndex>(sinks).Attach(branches[kIndex])...);
+        MakeSource<SinkResultStage<SinkResult<Sinks, T>>>(
+            std::get<kIndex>(sinks).Attach(branches[kIndex]), group)...);
   }
 
   std::tuple<Sinks...> sinks;
@@ -126,14 +135,18 @@ struct BroadcastSink {
 // Runs each sink on its branch, and gives their results in order.
 template <class T, class R>
 auto JoinInSinks(std::vector<Sink<T, R>> sinks) {
-  return [sinks = std::move(sinks)](const std::vector<Source<T>>& branches) {
+  return [sinks = std::move(sinks)](const std::vector<Source<T>>& branches,
+                                    const std::shared_ptr<Roster>& roster) {
     using Numbered = std::pair<size_t, R>;
     using Slots = std::vector<std::optional<R>>;
+    const auto group =
+        std::make_shared<SinkGroup>(SinkGroup{roster, sinks.size(), {}});
     std::vector<Source<Numbered>> results;
     for (size_t i = 0; i < sinks.size(); ++i) {
-      results.push_back(sinks[i].Attach(branches[i]).Map([i](R&& result) {
-        return Numbered(i, std::move(result));
-      }));
+      const Source<R> outcome =
+          MakeSource<SinkResultStage<R>>(sinks[i].Attach(branches[i]), group);
+      results.push_back(outcome.Map(
+          [i](R&& result) { return Numbered(i, std::move(result)); }));
     }
     return Merge(std::move(results))
         .FoldFrom([count = sinks.size()] { return Slots(count); },
@@ -146,6 +159,14 @@ auto JoinInSinks(std::vector<Sink<T, R>> sinks) {
           return all;
         });
   };
+}
+
+template <template <class...> class Policy, class T, class R, class... Args>
+auto SplitAmong(const std::vector<Sink<T, R>>& sinks, Args... args) {
+  return Sink<T, std::vector<R>>(
+      Flow<T, std::vector<R>>([sinks, args...](const Source<T>& in) {
+        return Fan<Policy>(in, sinks.size(), JoinInSinks(sinks), args...);
+      }));
 }
 
 }  // namespace internal
@@ -195,7 +216,8 @@ auto ToActor(R actor, F last, AckOptions options = {}) {
 }
 
 // These three feed several sinks, as Chain's Broadcast, Balance and Partition
-// do. They give all the results, and a failure of one fails them all.
+// do. They give all the results, and a failure of one fails them all. The
+// input's failure comes once every sink has ended.
 
 // Gives a std::tuple.
 template <class... Sinks>
@@ -205,14 +227,12 @@ auto BroadcastTo(Sinks... sinks) {
 
 template <class T, class R>
 auto BalanceTo(const std::vector<Sink<T, R>>& sinks) {
-  return Sink<T, std::vector<R>>(
-      Flow<T>().Balance(sinks.size(), internal::JoinInSinks(sinks)));
+  return internal::SplitAmong<internal::Balancing>(sinks);
 }
 
 template <class T, class R, GivesIndexFor<T> F>
 auto PartitionTo(const std::vector<Sink<T, R>>& sinks, F choose) {
-  return Sink<T, std::vector<R>>(Flow<T>().Partition(
-      sinks.size(), std::move(choose), internal::JoinInSinks(sinks)));
+  return internal::SplitAmong<internal::Partitioning>(sinks, std::move(choose));
 }
 
 }  // namespace troupe::streams

@@ -265,9 +265,10 @@ Source<Out> Rejoin(const Source<T>& in, const std::shared_ptr<Roster>& roster,
       roster);
 }
 
-// Splits `in` into `count` branches for each run, and runs `join(branches)`.
+// Splits `in` into `count` branches for each run, and runs
+// `join(branches, roster)`.
 template <template <class...> class Policy, class T, class Join, class... Args>
-auto Diamond(const Source<T>& in, size_t count, Join join, Args... args) {
+auto Fan(const Source<T>& in, size_t count, Join join, Args... args) {
   return Deferred([=](const Context&) mutable {
     Require(count > 0, "there must be at least one branch");
     const auto roster = std::make_shared<Roster>(0);
@@ -279,9 +280,67 @@ auto Diamond(const Source<T>& in, size_t count, Join join, Args... args) {
       branches.push_back(SourceOf(std::move(channel)));
     }
     roster->Seal();
-    return Rejoin<Policy>(in, roster, join(std::move(branches)), args...);
+    return Rejoin<Policy>(in, roster, join(std::move(branches), roster),
+                          args...);
   });
 }
+
+// The same with `join(branches)`.
+template <template <class...> class Policy, class T, class Join, class... Args>
+auto Diamond(const Source<T>& in, size_t count, Join join, Args... args) {
+  return Fan<Policy>(
+      in, count,
+      [join](std::vector<Source<T>> branches,
+             const std::shared_ptr<Roster>&) mutable {
+        return join(std::move(branches));
+      },
+      std::move(args)...);
+}
+
+// What the sinks on the branches of one run share, all in one actor.
+struct SinkGroup {
+  std::shared_ptr<Roster> roster;
+  size_t running = 0;
+  absl::Status held;  // The input's failure, once a sink has ended with it.
+};
+
+// Gives one sink's result. The input's failure is left for the last sink to
+// give, so that the slower ones still get what came before it.
+template <class R>
+class SinkResultStage final : public Stage<R> {
+ public:
+  SinkResultStage(const Context& context, const Source<R>& result,
+                  std::shared_ptr<SinkGroup> group)
+      : group_(std::move(group)), in_(context, result) {}
+
+  void Pull(Outlet<R>& out) override {
+    if (holding_) return;
+    in_.Request(out.demand());
+    if (in_.empty() && !in_.finished()) return;
+    holding_ = in_.empty() && IsInputsFailure(in_.ending());
+    if (holding_) {
+      group_->held = in_.ending().status;
+    } else if (in_.empty() && !in_.ending().status.ok()) {
+      return in_.PassEnding(out);
+    }
+    if (--group_->running == 0 && !group_->held.ok())
+      return out.Fail(group_->held);
+    if (holding_) return;
+    in_.MoveTo(out, 1);
+    out.Complete();
+  }
+
+ private:
+  bool IsInputsFailure(const Ending& ending) const {
+    const std::optional<Ending> input = group_->roster->ending();
+    return input && !input->abrupt && !ending.status.ok() &&
+           input->status == ending.status;
+  }
+
+  const std::shared_ptr<SinkGroup> group_;
+  bool holding_ = false;
+  Inlet<R> in_;
+};
 
 absl::Status TooManyGroups(size_t limit);
 

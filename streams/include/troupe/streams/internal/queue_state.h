@@ -28,6 +28,11 @@ class AnyQueueState {
   void Attach(Waker reader);
   void Detach();
 
+  // For the sources. RemoveSource says whether that was the last, and none has
+  // been run.
+  void AddSource();
+  bool RemoveSource();
+
  protected:
   // Whether the element is to be pushed, given that `size` are held. If it is
   // to wait there, this takes over `*promise`.
@@ -45,6 +50,7 @@ class AnyQueueState {
 
  private:
   std::optional<Waker> reader_ ABSL_GUARDED_BY(mutex_);
+  size_t sources_ ABSL_GUARDED_BY(mutex_) = 0;
   bool detached_ ABSL_GUARDED_BY(mutex_) = false;
   // For the elements that are held beyond the capacity.
   Fifo<Promise<bool>> waiting_ ABSL_GUARDED_BY(mutex_);
@@ -75,8 +81,9 @@ class QueueState : public AnyQueueState {
     while (!released.empty()) released.Pop().Set(true);
   }
 
-  // Drops what will never be read.
+  // Takes no more, and drops what will never be read.
   void Discard() {
+    Detach();
     Fifo<T> unread;
     Lock lock(mutex_);
     held_.MoveTo(unread, kUnlimited);
@@ -97,17 +104,30 @@ class QueueProducers {
   const std::shared_ptr<AnyQueueState> state_;
 };
 
+// Lives for as long as a source does. If none is ever run, the last ends the
+// queue.
+template <class T>
+struct UnreadQueue {
+  explicit UnreadQueue(std::shared_ptr<QueueState<T>> state)
+      : state(std::move(state)) {
+    this->state->AddSource();
+  }
+  ~UnreadQueue() {
+    if (state->RemoveSource()) state->Discard();
+  }
+
+  const std::shared_ptr<QueueState<T>> state;
+};
+
 template <class T>
 class QueueStage final : public Stage<T> {
  public:
-  QueueStage(const Context& context, std::shared_ptr<QueueState<T>> state)
-      : state_(std::move(state)) {
+  QueueStage(const Context& context,
+             const std::shared_ptr<UnreadQueue<T>>& unread)
+      : state_(unread->state) {
     state_->Attach(context.waker());
   }
-  ~QueueStage() override {
-    state_->Detach();
-    state_->Discard();
-  }
+  ~QueueStage() override { state_->Discard(); }
 
   void Pull(Outlet<T>& out) override { state_->Read(out); }
 
