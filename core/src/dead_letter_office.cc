@@ -84,6 +84,11 @@ void DeadLetterOffice::Report(Message message, std::string recipient,
   }
 }
 
+void DeadLetterOffice::StopLogging() {
+  const std::lock_guard lock(sink_mutex_);
+  logging_ = false;
+}
+
 void DeadLetterOffice::Log(const DeadLetter& letter) {
   const Instant now = runtime_.timers().Now();
   bool last = false;
@@ -97,6 +102,8 @@ void DeadLetterOffice::Log(const DeadLetter& letter) {
     last = ++logged_ == kMostLoggedInPeriod;
   }
   const AnyRef sender = letter.message->sender();
+  const std::lock_guard lock(sink_mutex_);
+  if (!logging_) return;
   // A reply that comes after its asker has gone is an everyday event.
   runtime_.log().Write(
       letter.message->is_reply() ? LogLevel::kInfo : LogLevel::kWarning,

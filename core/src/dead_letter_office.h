@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <mutex>
 #include <string>
 
 #include "troupe/core/dead_letter.h"
@@ -26,11 +27,19 @@ class DeadLetterOffice {
     return counts_[static_cast<int>(reason)].load(std::memory_order_relaxed);
   }
 
+  // Waits for a line that is being logged, and logs no more. References may
+  // outlive whatever the log's sink uses.
+  void StopLogging();
+
  private:
   void Log(const DeadLetter& letter);
 
   Runtime& runtime_;
   std::array<std::atomic<uint64_t>, kDeadLetterReasons> counts_ = {};
+
+  // A sink may itself cause a dead letter.
+  std::recursive_mutex sink_mutex_;
+  bool logging_ = true;
 
   SpinLock log_lock_;
   Instant log_period_end_ ABSL_GUARDED_BY(log_lock_) = Instant::min();

@@ -22,6 +22,7 @@ ActorSystem::~ActorSystem() {
   for (absl::Status status; !(status = Shutdown()).ok();) {
     log().Write(LogLevel::kWarning, "/", std::string(status.message()));
   }
+  runtime_->dead_letters().StopLogging();
   runtime_->Disown();
 }
 

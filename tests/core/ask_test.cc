@@ -131,8 +131,9 @@ TEST_F(AskTest, HandlerAwaitsSleepAskAndBlockingWork) {
 TEST(AskOnThreadsTest, ReferenceOutlivesItsSystem) {
   Ref<Counter> counter;
   AnyRef guardian;
+  std::atomic<int> logged = 0;
   {
-    ActorSystem system({.log = [](const LogRecord&) {}});
+    ActorSystem system({.log = [&](const LogRecord&) { ++logged; }});
     counter = system.Spawn<Counter>();
     guardian = *system.Resolve("/user");
     counter.Tell(Add{1});
@@ -142,6 +143,7 @@ TEST(AskOnThreadsTest, ReferenceOutlivesItsSystem) {
             Outcome::kNotDelivered);
   counter = {};
   EXPECT_FALSE(guardian.Tell(Get{}));
+  EXPECT_EQ(logged, 0) << "what a sink uses may have gone with the system";
 }
 
 }  // namespace
