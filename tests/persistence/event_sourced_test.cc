@@ -59,7 +59,7 @@ TEST_F(EventSourcedTest, ActorsShareCommits) {
 }
 
 TEST_F(EventSourcedTest, PipelinedCommandsGoOnAndTheirRepliesWaitForTheDisk) {
-  const auto ledger = Start();
+  const auto ledger = StartReady();
   testkit::Probe probe(system_);
   faults_.paused = true;
   const int applied = Ledger::applied;
@@ -84,7 +84,7 @@ TEST_F(EventSourcedTest, NoStopLosesACommandThatWaitsOnAWrite) {
   int64_t sum = 0;
   for (const auto& stop : stops) {
     for (const Pay& pay : {Payment({1}), AsyncPayment(1)}) {
-      const auto ledger = Start();
+      const auto ledger = StartReady();
       faults_.paused = true;
       std::vector<Future<Total>> replies;
       for (int i = 0; i < 5; ++i) replies.push_back(Ask(ledger, pay));
@@ -102,7 +102,7 @@ TEST_F(EventSourcedTest, NoStopLosesACommandThatWaitsOnAWrite) {
 }
 
 TEST_F(EventSourcedTest, ARestartWaitsForTheWritesOfTheOldInstance) {
-  const auto ledger = Start();
+  const auto ledger = StartReady();
   faults_.paused = true;
   Future<Total> first = Ask(ledger, AsyncPayment(1));
   Future<Total> second = Ask(ledger, AsyncPayment(1));
@@ -152,7 +152,7 @@ TEST_F(EventSourcedTest, RetentionDeletesWhatTheOldestSnapshotCovers) {
 }
 
 TEST_F(EventSourcedTest, SnapshotsThatShareAWriteLeaveOneToFallBackOn) {
-  const auto ledger = Start("a", {.snapshot_every = 1, .delete_events = true});
+  const auto ledger = StartReady({.snapshot_every = 1, .delete_events = true});
   faults_.paused = true;
   const int applied = Ledger::applied;
   for (int i = 0; i < 5; ++i) ledger.Tell(AsyncPayment(1));

@@ -102,7 +102,7 @@ TEST_F(FaultTest, AnOutageGivesErrorsAndThenPasses) {
 }
 
 TEST_F(FaultTest, AFullStoreFailsEveryReplyThatWasHeld) {
-  const auto ledger = Start();
+  const auto ledger = StartReady();
   faults_.before_commit = FailAt(1, absl::ResourceExhaustedError("it is full"));
   faults_.paused = true;
   const int applied = Ledger::applied;

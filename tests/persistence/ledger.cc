@@ -151,6 +151,12 @@ Ref<Ledger> LedgerTest::Start(const std::string& id, PersistenceOptions options,
   return system_.Spawn(Props::Of<Ledger>(options, reentrant)).As<Ledger>();
 }
 
+Ref<Ledger> LedgerTest::StartReady(PersistenceOptions options) {
+  const Ref<Ledger> ledger = Start("a", std::move(options));
+  Await(Ask(ledger, Look()));
+  return ledger;
+}
+
 Total LedgerTest::Recovered(const std::string& id, PersistenceOptions options) {
   return Await(Ask(Start(id, std::move(options)), Look()));
 }

@@ -74,6 +74,9 @@ class LedgerTest : public ::testing::Test {
 
   Ref<Ledger> Start(const std::string& id = "a",
                     PersistenceOptions options = {}, bool reentrant = false);
+  // One that has recovered. The runtime's message that prompts a recovery may
+  // land among the first commands, and would wait there for a paused write.
+  Ref<Ledger> StartReady(PersistenceOptions options = {});
   // What a new instance recovers.
   Total Recovered(const std::string& id = "a", PersistenceOptions options = {});
   void AwaitPausedCommit();

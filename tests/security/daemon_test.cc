@@ -107,7 +107,9 @@ TEST_F(SecureDaemonTest, AClientReachesUserActorsAndNothingElse) {
   }
   for (const char* path :
        {"/topic/../system/*", "/entity/../system/*", "/singleton/../remote/*"})
-    EXPECT_THAT(ping(path, Flags(client_)).err, HasSubstr("not delivered"))
+    EXPECT_THAT(ping(path, Flags(client_)).err,
+                ::testing::ContainsRegex(
+                    "a topic's path|unknown (entity type|singleton)"))
         << path;
   EXPECT_THAT(cluster[0]
                   .Command(Words{"tell", "/user/echo", "troupe.v1.Hello"} +
