@@ -89,7 +89,9 @@ void Coordinator::Plan() {
           (declaration.hosts() && !hosts.settings->hosts())) {
         hosts.settings = &declaration;
       }
-      if (declaration.hosts() && member.status == MemberStatus::kUp) {
+      // A view that lags may still hold a member that had another count.
+      if (declaration.hosts() && member.status == MemberStatus::kUp &&
+          declaration.shards() == hosts.settings->shards()) {
         hosts.nodes.push_back(&member);
       }
     }

@@ -211,7 +211,7 @@ void Residents::OnStopRequest(Actor& actor, uint32_t request) {
       return;
     }
     slot.complied = true;
-    carry = draining_;
+    carry = draining_ && !slot.passivating;
   }
   if (auto state = carry ? Save(actor, context_) : std::nullopt) {
     const Shard::Guard guard(*shard_);
@@ -233,12 +233,18 @@ void Residents::OnStopped(const AnyRef& actor,
   // One that stops twice before any message cannot start: its mail would only
   // go round for ever.
   if (!discarded_ && !slot.unproven) {
+    std::vector<Message> mail = take_mail();
+    // Its own requests to stop are not for its successor.
+    if (slot.passivating)
+      std::erase_if(mail, [](const Message& message) {
+        return message.Is<PoisonPill>();
+      });
     if (draining_ && slot.complied) {
       // It has handled all that came through the shard. The rest was sent to
       // this very instance, and follows the entity to its next home.
-      shard_->Requeue(id, take_mail());
+      shard_->Requeue(id, std::move(mail));
     } else {
-      Restart(id, take_mail());
+      Restart(id, std::move(mail));
     }
   }
   if (slots_.empty() && (draining_ || discarded_)) context_.wake();

@@ -43,7 +43,9 @@ std::optional<Shard::Key> Shard::Key::Parse(std::string_view bytes) {
 
 Receipt Shard::Send(std::string_view id, Message message) {
   const Guard guard(*this);
-  if (narrow_ && Residents::Current() == nullptr) [[unlikely]] {
+  if (narrow_ && (Residents::Current() == nullptr ||
+                  senders_in_buffer_.contains(CurrentActor().recipient())))
+      [[unlikely]] {
     return Hold(id, std::move(message));
   }
   return Pass(id, std::move(message));
@@ -87,16 +89,17 @@ Receipt Shard::Forward(std::string_view id, Message message) {
 
 Receipt Shard::Hold(std::string_view id, Message message) {
   const Residents* home = Residents::Current();
-  if (home != nullptr) {
-    // An entity whose own shard is moving cannot finish while its ask waits
-    // here. So the ask goes in, unless it would overtake that entity's mail.
-    const Recipient* sender = CurrentActor().recipient();
-    if (residents_ && message.is_ask() &&
-        home->shard().route() == Route::kClosed &&
-        !entities_in_buffer_.contains(sender)) {
-      return residents_->Deliver(id, std::move(message));
-    }
-    entities_in_buffer_.insert(sender);
+  // An entity's tell may also come on another thread, as through a topic.
+  const Recipient* const sender = home != nullptr ? CurrentActor().recipient()
+                                  : message.is_ask()
+                                      ? nullptr
+                                      : message.sender().recipient();
+  // An entity whose own shard is moving cannot finish while its ask waits
+  // here. So the ask goes in, unless it would overtake that entity's mail.
+  if (home != nullptr && residents_ && message.is_ask() &&
+      home->shard().route() == Route::kClosed &&
+      !senders_in_buffer_.contains(sender)) {
+    return residents_->Deliver(id, std::move(message));
   }
 
   const size_t limit = context_->type.options.buffer_limit;
@@ -114,8 +117,9 @@ Receipt Shard::Hold(std::string_view id, Message message) {
   }
   const Instant expiry = ExpiryOf(message, *context_->system);
   if (expiry < next_expiry_) context_->ExpireBy(next_expiry_ = expiry);
+  senders_in_buffer_.insert(sender);
   buffer_.push_back(
-      {std::string(id), std::move(message), expiry, home != nullptr});
+      {std::string(id), std::move(message), expiry, home != nullptr, sender});
   return Receipt::Congested(ahead * kLoadWhenFull / limit);
 }
 
@@ -123,7 +127,7 @@ void Shard::ExpireAsks(Instant now) {
   const Guard guard(*this);
   if (now >= next_expiry_) {
     next_expiry_ = Instant::max();
-    for (auto& [id, message, expiry, from_entity] : buffer_) {
+    for (auto& [id, message, expiry, from_entity, sender] : buffer_) {
       if (expiry > now) {
         next_expiry_ = std::min(next_expiry_, expiry);
       } else {
@@ -160,8 +164,11 @@ void Shard::Open(Route route) {
     Pass(waiting.id, std::move(waiting.message));
   };
   for (Waiting& waiting : std::exchange(requeued_, {})) flush(waiting);
+  senders_in_buffer_.clear();
   for (Waiting& waiting : std::exchange(buffer_, {})) {
-    if (narrow_ && !waiting.from_entity) {
+    if (narrow_ &&
+        (!waiting.from_entity || senders_in_buffer_.contains(waiting.sender))) {
+      senders_in_buffer_.insert(waiting.sender);
       buffer_.push_back(std::move(waiting));
     } else {
       flush(waiting);
@@ -169,7 +176,6 @@ void Shard::Open(Route route) {
   }
   context_->buffered.fetch_sub(before - buffer_.size(),
                                std::memory_order_relaxed);
-  entities_in_buffer_.clear();
   if (buffer_.empty()) next_expiry_ = Instant::max();
 }
 

@@ -92,6 +92,7 @@ class Shard final : public RefCounted {
     Message message;
     Instant expiry = Instant::max();
     bool from_entity = false;
+    const Recipient* sender = nullptr;  // Only compared.
   };
 
   Route route() const { return route_.load(std::memory_order_relaxed); }
@@ -112,7 +113,7 @@ class Shard final : public RefCounted {
 
   std::vector<Waiting> requeued_;
   std::vector<Waiting> buffer_;
-  absl::flat_hash_set<const Recipient*> entities_in_buffer_;  // As senders.
+  absl::flat_hash_set<const Recipient*> senders_in_buffer_;
   Instant next_expiry_ = Instant::max();
   RefPtr<Residents> discarded_;  // Until the last of them has stopped.
   const std::shared_ptr<TypeContext> context_;

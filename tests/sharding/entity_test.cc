@@ -214,6 +214,19 @@ TEST_F(ShardingTest, AnIdleEntityPassivatesAndComesBackOnDemand) {
   EXPECT_EQ(node(0).Read("a").count(), 0);
 }
 
+TEST_F(ShardingTest, ASecondPassivateDoesNotReachTheNextInstance) {
+  Form(1);
+  const Ref<Tallier> entity = node(0).Get("a");
+  entity.Tell(Block());
+  entity.Tell(Retire());
+  entity.Tell(Retire());
+  ASSERT_TRUE(Eventually([&] { return observer_.blocked == 1; }));
+  observer_.latch_open = true;
+  ASSERT_TRUE(Eventually([&] { return observer_.Live() == 0; }));
+  node(0).Read("a");
+  EXPECT_EQ(observer_.Starts("a"), 2);
+}
+
 TEST_F(ShardingTest, AboveTheLimitTheLeastRecentlyUsedPassivate) {
   entity_options_.max_entities = 3;
   Form(1);
