@@ -8,6 +8,7 @@
 #include "persistence/src/commit.h"
 #include "persistence/src/stream_writer.h"
 #include "troupe/core/outcome.h"
+#include "troupe/core/poller.h"
 #include "troupe/core/settled.h"
 
 namespace troupe::persistence {
@@ -32,6 +33,21 @@ size_t BytesOf(const StoreWrite& write) {
   for (const StoreEntry& entry : write.put_entries) bytes += entry.bytes.size();
   return bytes;
 }
+
+// A commit of this many writes is acknowledged by a worker, so that the next
+// one need not wait for that.
+constexpr size_t kLargeCommit = 32;
+
+// Tells writers that their writes are stored, and deletes itself.
+struct Acknowledgement final : Runnable {
+  void Run() override {
+    for (WriteCallback& callback : callbacks) callback(absl::OkStatus());
+    delete this;
+  }
+
+  std::vector<WriteCallback> callbacks;
+  std::vector<StoreWrite> writes;  // They too take time to free.
+};
 
 }  // namespace
 
@@ -172,14 +188,22 @@ void Engine::RunCommit(std::vector<WriteJob*>& jobs) {
   } else if (OutcomeOf(committed.writes.front()) == Outcome::kUnknown) {
     in_doubt_ = true;
   }
+  auto later = synchronous_ || taken.size() < kLargeCommit
+                   ? nullptr
+                   : std::make_unique<Acknowledgement>();
   for (size_t i = 0; i < taken.size(); ++i) {
-    if (committed.writes[i].ok()) {
+    const absl::Status& status = committed.writes[i];
+    if (status.ok()) {
       events_.fetch_add(writes[i].events.size(), std::memory_order_relaxed);
     } else {
       failed_writes_.fetch_add(1, std::memory_order_relaxed);
     }
-    taken[i]->done(committed.writes[i]);
+    later&& status.ok() ? later->callbacks.push_back(std::move(taken[i]->done))
+                        : taken[i]->done(status);
   }
+  if (!later) return;
+  later->writes = std::move(writes);
+  system_->Post(later.release());
 }
 
 void Engine::RunClaims(const std::vector<WriteJob*>& jobs) {

@@ -259,7 +259,14 @@ absl::StatusOr<BatchResult> Store::Send(const StoreMark& seen,
   Commands commands;
   if (has_sequels) commands.Begin(1).Add("MULTI");
   AddCommit(seen, batch, commands);
+  // Redis parses and queues each piece while the next is being made.
+  constexpr size_t kSequelsInPiece = 128;
+  size_t added = 0;
   for (const Batch::Sequel& sequel : batch.sequels) {
+    if (++added % kSequelsInPiece == 0) {
+      const absl::Status sent = connection_.Send(std::exchange(commands, {}));
+      if (!sent.ok()) return sent;
+    }
     const StoreWrite& write = *sequel.write;
     commands.Begin(2 + write.events.size())
         .Add("RPUSH")
