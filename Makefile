@@ -2,7 +2,7 @@
 JOBS ?= $(shell nproc)
 BUILD = cmake --build --preset release --parallel $(JOBS)
 
-.PHONY: demo test bench bench-cluster bench-journal bench-gateway daemon package all configure lint clean
+.PHONY: demo test bench bench-cluster bench-journal bench-gateway bench-wide charts daemon package all configure lint clean
 
 # Three daemons, 1,000 entities and a crash. KEEP=1 leaves the cluster up.
 demo: daemon
@@ -33,6 +33,16 @@ bench-journal: configure
 bench-gateway: daemon
 	@scripts/install-packages http
 	bench/gateway
+
+# What a unit of work costs at the usual size and at ten times that. ROW chooses one case.
+bench-wide: configure
+	$(BUILD) --target troupe-wide-bench
+	build/release/bin/troupe-wide-bench $(ROW)
+
+# Draws the charts of docs/performance.md from its tables.
+charts:
+	@scripts/install-packages charts
+	scripts/charts.py
 
 # A .deb in build/release.
 package: all
