@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cluster/src/change.h"
+#include "troupe/cluster/voter_count.h"
 
 namespace troupe::membership {
 namespace {
@@ -12,7 +13,7 @@ namespace {
 std::vector<Voter> ChooseVoters(const View& view) {
   const auto staying =
       std::count_if(view.members.begin(), view.members.end(), IsStaying);
-  const size_t count = staying >= 5 ? 5 : staying >= 3 ? 3 : staying >= 1;
+  const size_t count = VoterCount(staying);
   std::vector<const Member*> chosen;
   while (chosen.size() < count) {
     const Member* best = nullptr;

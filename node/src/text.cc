@@ -142,7 +142,9 @@ std::optional<std::string> Nearest(absl::string_view name,
   if (name.empty() || name.size() > 256) return std::nullopt;
   const std::string typed = absl::AsciiStrToLower(name);
   std::optional<std::string> nearest;
-  size_t least = std::clamp<size_t>(name.size() / 2, 1, 3) + 1;
+  // Three edits turn a short word into an unrelated one.
+  const size_t most_edits = name.size() < 4 ? 1 : name.size() < 9 ? 2 : 3;
+  size_t least = most_edits + 1;
   for (const std::string& candidate : candidates) {
     const std::string full = absl::AsciiStrToLower(candidate);
     // People leave a type's package out, or get only the package wrong.

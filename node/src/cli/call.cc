@@ -83,12 +83,16 @@ absl::StatusOr<HostPort> NodeToCall(const Arguments& arguments) {
   return Invalid("the node to call: ", address.status().message());
 }
 
-int Connect(const Arguments& arguments, std::unique_ptr<Client>& client) {
+absl::StatusOr<std::unique_ptr<Client>> TryConnect(const Arguments& arguments) {
   const absl::StatusOr<HostPort> address = NodeToCall(arguments);
-  if (!address.ok()) return Fail(kExitBadInput, address.status().message());
+  if (!address.ok()) return address.status();
   const absl::StatusOr<Access> access = AccessFrom(arguments);
-  auto connected =
-      access.ok() ? Client::Connect(*address, *access) : access.status();
+  if (!access.ok()) return access.status();
+  return Client::Connect(*address, *access);
+}
+
+int Connect(const Arguments& arguments, std::unique_ptr<Client>& client) {
+  auto connected = TryConnect(arguments);
   if (!connected.ok()) {
     return Fail(absl::IsInvalidArgument(connected.status()) ? kExitBadInput
                                                             : kExitUnreachable,

@@ -22,6 +22,9 @@ Options ConnectionOptions();
 // From --node, $TROUPE_NODE, the node in a TARGET, or else the default.
 absl::StatusOr<HostPort> NodeToCall(const Arguments& arguments);
 
+// Prints nothing. An InvalidArgument is the user's mistake.
+absl::StatusOr<std::unique_ptr<Client>> TryConnect(const Arguments& arguments);
+
 int Connect(const Arguments& arguments, std::unique_ptr<Client>& client);
 
 // Connects, and makes one call of gateway.proto.

@@ -10,6 +10,7 @@ namespace troupe::node {
 
 std::vector<Command> ServeCommands();
 Command UpCommand();
+Command WaitCommand();
 std::vector<Command> SendCommands();
 Command LoadCommand();
 std::vector<Command> ClusterCommands();

@@ -20,6 +20,7 @@ namespace {
 std::vector<Command> AllCommands() {
   std::vector<Command> commands = ServeCommands();
   commands.push_back(UpCommand());
+  commands.push_back(WaitCommand());
   Append(commands, SendCommands());
   commands.push_back(LoadCommand());
   Append(commands, ClusterCommands());
@@ -157,6 +158,10 @@ class CommandLine {
         names.push_back(command->get_name());
       }
       return Unknown("command", extras.front(), names);
+    }
+    if (!extras.empty() && values_.contains("JSON")) {
+      return absl::StrCat("unexpected ", Quote(extras.front()),
+                          "; put the whole JSON in single quotes");
     }
     return absl::StrCat(error.what(), "; see ", app_.get_name(), " ",
                         parsed.empty() ? "" : level.get_name() + " ", "--help");

@@ -10,6 +10,7 @@
 #include <future>
 #include <thread>
 
+#include "absl/strings/match.h"
 #include "node/src/cli/commands.h"
 #include "node/src/cli/log.h"
 #include "node/src/cli/signals.h"
@@ -124,6 +125,11 @@ int RunNode(const Arguments& arguments) {
 }  // namespace
 
 absl::StatusOr<ConfigFile> LoadFiles(const Arguments& arguments) {
+  for (const std::string& file : arguments.List("FILE")) {
+    if (absl::StrContains(file, '=') && access(file.c_str(), F_OK) != 0)
+      return Invalid(Quote(file),
+                     " is not a file; put --set before each KEY=VALUE");
+  }
   return ConfigFile::Load(arguments.List("FILE"), arguments.types(),
                           arguments.List("--set"));
 }

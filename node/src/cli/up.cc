@@ -1,19 +1,19 @@
 // `troupe up`: a local cluster of child processes, from one file.
 #include <algorithm>
 #include <filesystem>
+#include <utility>
 
 #include "absl/strings/str_join.h"
-#include "google/protobuf/empty.pb.h"
 #include "node/src/cli/client.h"
 #include "node/src/cli/commands.h"
 #include "node/src/cli/process.h"
 #include "node/src/cli/signals.h"
+#include "node/src/cli/wait.h"
 #include "node/src/journal/url.h"
 #include "node/src/json.h"
 #include "troupe/node/config.h"
 #include "troupe/node/journal_config.h"
 #include "troupe/node/security_config.h"
-#include "troupe/v1/gateway.pb.h"
 
 namespace troupe::node {
 namespace {
@@ -110,17 +110,8 @@ bool IsUp(const Child& child, size_t count) {
   const auto client =
       Client::Connect(*ParseAddress(child.config.listen),
                       {.tls = child.config.Section<SecurityConfig>().tls});
-  v1::ListMembersResponse response;
-  if (!client.ok() || !(*client)
-                           ->Call("ListMembers", google::protobuf::Empty(),
-                                  response, std::chrono::seconds(1))
-                           .ok()) {
-    return false;
-  }
-  const size_t up =
-      std::count_if(response.members().begin(), response.members().end(),
-                    [](const auto& member) { return member.status() == "up"; });
-  return response.notice().empty() && up >= count;
+  return client.ok() &&
+         std::cmp_greater_equal(MembersUp(**client).value_or(0), count);
 }
 
 // Reports the children that have ended. False if any failed.
@@ -159,7 +150,7 @@ bool Supervise(std::vector<Child>& children, const Signals& signals) {
     if (Running(children) < children.size()) return false;
     if (IsUp(children[up], children.size())) {
       ++up;
-    } else if (signals.Wait(std::chrono::milliseconds(20)) != 0) {
+    } else if (signals.Wait(kLookAgain) != 0) {
       return true;
     }
   }

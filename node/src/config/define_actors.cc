@@ -253,10 +253,26 @@ Keys DefineRunning(Deployment* c, Scope scope) {
            Optional(&c->supervision, DefineSupervision)}};
 }
 
+// The usual cause of a type from an unknown package is that the file is meant
+// for another daemon.
+TextRule ActorTypeIn(const Types& types) {
+  return [&types,
+          known = NameIn(types.actors, "actor type")](const std::string& name) {
+    const std::string package = name.substr(0, name.rfind('.') + 1);
+    const auto next = types.actors.lower_bound(package);
+    if (package.empty() ||
+        (next != types.actors.end() && next->first.starts_with(package)))
+      return known(name);
+    return Invalid("unknown actor type ", Quote(name),
+                   "; run the daemon whose main adds it, or ",
+                   Suggest("", NamesIn(types.actors)));
+  };
+}
+
 Keys DefineType(ActorConfig* c, Scope scope) {
   return {
       {"type", "The name that the program gave the class in `troupe::Types`.",
-       Text(&c->type, NameIn(scope.types.actors, "actor type"))},
+       Text(&c->type, ActorTypeIn(scope.types))},
       {"settings", "The fields of the type's settings message.",
        DefineSettings(c, scope.types)}};
 }

@@ -38,6 +38,12 @@ absl::StatusOr<Message> ReadMessage(const v1::Payload& payload,
                                     size_t max_json) {
   const MessageType* type = FindMessageType(payload.type());
   if (type == nullptr || IsInternal(payload.type())) {
+    if (!IsInternal(payload.type()) &&
+        google::protobuf::DescriptorPool::generated_pool()
+                ->FindMessageTypeByName(payload.type()) != nullptr) {
+      return Invalid("no actor of this program accepts ", Quote(payload.type()),
+                     "; list it in an actor's Accepts");
+    }
     std::vector<std::string> names = MessageTypeNames();
     std::erase_if(names, IsInternal);
     return Invalid(Unknown("message type", payload.type(), names));

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "troupe/cluster/voter_count.h"
 
 namespace troupe::testkit {
 namespace {
@@ -22,8 +23,7 @@ std::string WhyNotIn(const View& view, TestNode& node) {
 
 bool HasItsVoters(const View& view) {
   const size_t members = view.members.size();
-  const size_t voters = members >= 5 ? 5 : members >= 3 ? 3 : 1;
-  return view.voters.size() == voters &&
+  return view.voters.size() == VoterCount(members) &&
          std::ranges::all_of(view.voters, [&](const Voter& voter) {
            return view.FindNode(voter.node) != nullptr;
          });

@@ -41,6 +41,35 @@ TEST(CommandLine, CheckPrintsTheSettingsOrTheMistake) {
     ExpectOneLine(Troupe({command, file}), 2,
                   file + ":3: node.zome: unknown key; did you mean 'zone'?");
   }
+
+  folder.Write("f.yaml", "name: x\nlisten: a:1");
+  ExpectOneLine(Troupe({"check", file}), 2, "it belongs at node.listen");
+  folder.Write("f.yaml", "name: x\nentities: {a: {type: bank.Account}}");
+  ExpectOneLine(Troupe({"check", file}), 2,
+                "run the daemon whose main adds it");
+}
+
+TEST(CommandLine, WaitEndsWhenTheNodeServesOrSaysWhyNot) {
+  TestCluster cluster(kYaml, 2);
+  cluster.SetSeeds();
+  const Words briefly = {"wait", "--timeout", "50ms"};
+  ExpectOneLine(cluster[0].Command(briefly), 3, "cannot reach a node");
+
+  // One of two seeds founds nothing.
+  cluster[0].Start();
+  ASSERT_TRUE(Eventually([&] { return cluster[0].Members().ok(); }));
+  EXPECT_TRUE(Eventually([&] {
+    const Finished run = cluster[0].Command(briefly);
+    return run.code == 1 && absl::StrContains(run.err, "this node is joining");
+  }));
+
+  cluster[1].Start();
+  EXPECT_EQ(cluster[1].Command({"wait", "--members", "2"}).code, 0);
+  EXPECT_TRUE(Eventually([&] {
+    const Finished run =
+        cluster[1].Command({"wait", "--members", "1", "--timeout", "0"});
+    return run.code == 1 && absl::StrContains(run.err, "is 2, not 1");
+  }));
 }
 
 TEST(CommandLine, MistypedWordsGetOneLine) {
@@ -52,6 +81,9 @@ TEST(CommandLine, MistypedWordsGetOneLine) {
       {{"ask", "/user/a", "T", "--timeout", "5"}, "is not a duration"},
       {{"ask", "/user/\xff", "T"}, "is not UTF-8"},
       {{"leave", "a:1", "b:2"}, "b:2"},
+      {{"ask", "/user/a", "T", "{amount:", "5}"}, "JSON in single quotes"},
+      {{"check", "f.yaml", "node.zone=a"}, "put --set before"},
+      {{"wait", "--node", "2551"}, "write HOST:PORT"},
       {{"up", "f.yaml", "--nodes", "0"}, "--nodes"},
       {{"check", "/no/such.yaml"}, "cannot be read"}};
   for (const auto& [words, cause] : cases) {
