@@ -1,6 +1,8 @@
 #include "troupe/core/path.h"
 
 #include <algorithm>
+#include <charconv>
+#include <cstdint>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
@@ -68,7 +70,9 @@ absl::StatusOr<std::string> PercentDecode(std::string_view text) {
     if (text[i] != '%') {
       decoded += text[i];
     } else if (IsEscapeAt(text, i)) {
-      decoded += absl::HexStringToBytes({&text[i + 1], 2});
+      uint8_t byte = 0;
+      std::from_chars(&text[i + 1], &text[i + 2] + 1, byte, 16);
+      decoded += static_cast<char>(byte);
       i += 2;
     } else {
       return absl::InvalidArgumentError(absl::StrCat(

@@ -1,6 +1,7 @@
 // How a persistent actor stores its events and snapshots.
 #include <algorithm>
 #include <stdexcept>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -75,7 +76,8 @@ void Keeper::Append(std::span<PersistentActor::NewEvent> events) {
   change.events.reserve(events.size());
   for (auto& [message, tags] : events) {
     record.set_type(message->GetDescriptor()->full_name());
-    message->SerializeToString(record.mutable_payload());
+    // Only a size that CheckLimits refuses could fail it.
+    std::ignore = message->SerializeToString(record.mutable_payload());
     change.events.push_back({Framed(record), std::move(tags)});
     const absl::Status applied = Apply(record.type(), record.payload());
     if (!applied.ok()) Raise(Within(kNothingStored, applied));

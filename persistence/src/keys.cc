@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/numbers.h"
@@ -65,7 +66,7 @@ uint64_t HashOf(const Message& command) {
     google::protobuf::io::StringOutputStream stream(&bytes);
     google::protobuf::io::CodedOutputStream coded(&stream);
     coded.SetSerializationDeterministic(true);
-    proto->SerializeToCodedStream(&coded);
+    std::ignore = proto->SerializeToCodedStream(&coded);
   }
   return StableHash(bytes);
 }

@@ -1,6 +1,7 @@
 #include "persistence/src/record.h"
 
 #include <chrono>
+#include <tuple>
 
 #define XXH_INLINE_ALL
 #include "absl/strings/cord.h"
@@ -94,7 +95,7 @@ std::string Framed(std::string_view body) {
 
 std::string Framed(const google::protobuf::Message& body) {
   std::string record(kFrameBytes + body.ByteSizeLong(), '\0');
-  body.SerializeWithCachedSizesToArray(
+  std::ignore = body.SerializeWithCachedSizesToArray(
       reinterpret_cast<uint8_t*>(record.data() + kFrameBytes));
   return record;
 }

@@ -71,6 +71,26 @@ inline std::shared_ptr<grpc::ChannelCredentials> MemberCredentials(
   return grpc::SslCredentials({pems.ca, pems.key, pems.cert});
 }
 
+// For a client's channel, which outlives renewals. A template, since newer
+// releases of gRPC have replaced the calls that name the provider.
+template <class Options = grpc::experimental::TlsChannelCredentialsOptions>
+std::shared_ptr<grpc::ChannelCredentials> WatchedCredentials(
+    const TlsFiles& files) {
+  const auto provider =
+      std::make_shared<grpc::experimental::FileWatcherCertificateProvider>(
+          files.key, files.cert, files.ca, /*refresh_interval_sec=*/1);
+  Options options;
+  if constexpr (requires { &Options::set_root_certificate_provider; }) {
+    options.set_root_certificate_provider(provider);
+    options.set_identity_certificate_provider(provider);
+  } else {
+    options.set_certificate_provider(provider);
+    options.watch_root_certs();
+    options.watch_identity_key_cert_pairs();
+  }
+  return grpc::experimental::TlsCredentials(options);
+}
+
 inline bool IsFromMember(const grpc::ServerContext& call) {
   const std::shared_ptr<const grpc::AuthContext> peer = call.auth_context();
   return peer && std::ranges::count(

@@ -122,7 +122,7 @@ TEST_F(Tracing, ARequestIsOneTraceThroughAsksTellsAndNodes) {
     std::erase_if(found, [&](auto& s) { return s.parent_span_id() != parent; });
     return found;
   };
-  const auto gateway = children(absl::HexStringToBytes(kCallerId));
+  const auto gateway = children(std::string(7, '\0') + "\xa7");  // kCallerId
   ASSERT_EQ(gateway.size(), 1);
   EXPECT_EQ(gateway[0].kind(), OtlpSpan::KIND_SERVER);
   EXPECT_EQ(Attribute(gateway[0], "troupe.target"), "/user/relay");

@@ -44,8 +44,12 @@ class Sending {
               " is not a protobuf message, so it cannot cross the network");
     }
     if (publication_.type().empty()) {
+      if (!message_.proto()->SerializeToString(
+              publication_.mutable_payload())) {
+        return Refuse(message_.Copy(), DeadLetterReason::kInvalid,
+                      message_.TypeName() + " is too large to be serialised");
+      }
       publication_.set_type(message_.TypeName());
-      message_.proto()->SerializeToString(publication_.mutable_payload());
     }
     Message wire = Message::Of(publication_);
     for (const std::string& group : groups) {

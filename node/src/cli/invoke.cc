@@ -1,5 +1,6 @@
 #include "node/src/cli/invoke.h"
 
+#include "absl/strings/str_cat.h"
 #include "node/src/gateway/routes.h"
 
 namespace troupe::node {
@@ -12,7 +13,8 @@ absl::Status Invoke(Client& client, const google::protobuf::Message& request,
   v1::Payload reply;
   const absl::Status status = client.Call("Invoke", *payload, reply, timeout);
   if (!status.ok() || ParseAnswer(reply.json(), response)) return status;
-  return absl::UnknownError("the answer is not a " + response.GetTypeName());
+  return absl::UnknownError(
+      absl::StrCat("the answer is not a ", response.GetTypeName()));
 }
 
 int Invoke(const Arguments& arguments, const google::protobuf::Message& request,

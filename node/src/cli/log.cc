@@ -2,8 +2,7 @@
 
 #include <string>
 
-#include "google/protobuf/stubs/common.h"
-#include "grpc/support/log.h"
+#include "node/src/cli/library_logs.h"
 #include "node/src/json.h"
 #include "node/src/text.h"
 #include "spdlog/logger.h"
@@ -39,25 +38,6 @@ std::string AsJson(const LogRecord& record, const std::string& node) {
                    absl::StrCat(absl::Hex(trace->span_id, absl::kZeroPad16)));
   }
   return line;
-}
-
-// Makes what gRPC and Protobuf would print for themselves a part of the log.
-// Later releases of both write through Abseil instead.
-void CaptureLibraryLogs(const LogSink& sink) {
-  [[maybe_unused]] static const Logger* const log = new Logger(sink);
-#ifdef GPR_ERROR
-  gpr_set_log_function([](gpr_log_func_args* line) {
-    log->Write(line->severity == GPR_LOG_SEVERITY_ERROR ? LogLevel::kWarning
-                                                        : LogLevel::kDebug,
-               "grpc", line->message);
-  });
-#endif
-#if GOOGLE_PROTOBUF_VERSION < 4022000
-  google::protobuf::SetLogHandler([](google::protobuf::LogLevel, const char*,
-                                     int, const std::string& text) {
-    log->Write(LogLevel::kWarning, "protobuf", text);
-  });
-#endif
 }
 
 }  // namespace

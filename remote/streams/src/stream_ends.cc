@@ -1,6 +1,7 @@
 #include "troupe/remote/internal/stream_ends.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -325,7 +326,7 @@ void Encoder::Add(const google::protobuf::MessageLite& element) {
   }
   const size_t start = payloads.size();
   payloads.resize(start + size);
-  element.SerializeWithCachedSizesToArray(
+  std::ignore = element.SerializeWithCachedSizesToArray(
       reinterpret_cast<uint8_t*>(payloads.data() + start));
   batch_.add_sizes(static_cast<uint32_t>(size));
   ++count_;
