@@ -1,6 +1,11 @@
 # What `cmake --install` and `cpack` give: the daemon, the libraries and their CMake package.
 include(CMakePackageConfigHelpers)
 
+# Builds all that is installed, and no test.
+get_property(libraries GLOBAL PROPERTY TROUPE_INSTALLED)
+add_custom_target(installable)
+add_dependencies(installable ${libraries})
+
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/troupe)
 get_property(export_sets GLOBAL PROPERTY TROUPE_EXPORT_SETS)
 list(REMOVE_DUPLICATES export_sets)
@@ -18,6 +23,7 @@ install(DIRECTORY docs TYPE DOC)
 if(TROUPE_CORE_ONLY)
   return()
 endif()
+add_dependencies(installable troupe)
 install(TARGETS troupe)
 install(DIRECTORY proto/troupe TYPE INCLUDE)
 

@@ -51,7 +51,7 @@ def check_pages(programs: pathlib.Path, work: pathlib.Path) -> Iterator[str]:
             file.write_text(shell.as_bash(block), encoding="utf-8")
             failure = failure_of("bash", "-n", file)
         if failure:
-            yield failure.replace(str(file), block.page)
+            yield failure.replace(f"{work}/", "").replace(file.name, block.page)
 
 
 def compile_cpp(name: str, compiler: list[str], blocks: dict[str, Block],

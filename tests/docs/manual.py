@@ -33,8 +33,10 @@ class Page:
 
 
 def project_files() -> list[str]:
-    """Paths from the root, without what a build or a run leaves."""
-    tops = [top for top in ROOT.iterdir() if top.name not in ("build", "data", ".git", ".cache")]
+    """Paths from the root, without what a run leaves, build folders and `troupe new`'s projects."""
+    tops = [top for top in ROOT.iterdir()
+            if top.name not in ("build", "data", ".git", ".cache")
+            and not (top / "CMakeCache.txt").exists() and not (top / "CMakePresets.json").exists()]
     paths = tops + [path for top in tops for path in top.rglob("*")]
     return sorted(str(path.relative_to(ROOT)) for path in paths if path.is_file())
 

@@ -93,8 +93,9 @@ def run_script(name: str, blocks: dict[str, Block], programs: pathlib.Path,
         environment |= {"PATH": f"{programs}:{os.environ['PATH']}", "no_proxy": "*",
                         "TROUPE_NODE": f"127.0.0.1:{tens}1", "DOCS_WORK": str(work),
                         "DOCS_ROOT": str(ROOT), "DOCS_PORTS": str(tens)}
-        with subprocess.Popen(["bash", work / "shell" / f"{name}.sh"], cwd=checkout,
-                              env=environment, stdin=subprocess.DEVNULL,
+        command = ["bash", "-c", 'source "$0"; source "$1"',
+                   f"{work}/shell/prelude.bash", f"{work}/shell/{name}.sh"]
+        with subprocess.Popen(command, cwd=checkout, env=environment, stdin=subprocess.DEVNULL,
                               start_new_session=True) as bash:
             try:
                 status = bash.wait(timeout=280)

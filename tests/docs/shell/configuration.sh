@@ -1,7 +1,5 @@
 #!/usr/bin/env bash
 # docs/configuration.md and docs/security.md, on the files that they show.
-# shellcheck source=tests/docs/shell/prelude.bash
-source "$DOCS_WORK/shell/prelude.bash"
 
 block docs/configuration.md#configuration.yaml | tee node.yaml >base.yaml
 echo 'node: {log_level: warning}' >production.yaml
@@ -14,9 +12,8 @@ run docs/configuration.md#reload.console
 # Every metric of a node is in the manual.
 curl --silent --fail http://127.0.0.1:8551/metrics | awk '$2 == "TYPE" { print $3 }' >metrics
 grep -q troupe_ready metrics
-for pattern in $(grep -o '`[a-z_{,}]*`' "$DOCS_ROOT/docs/observability.md" | tr -d '`'); do
-  eval "printf '%s\n' $pattern"
-done >documented
+grep -o '[a-z_{,}]*_[a-z_{,}]*' "$DOCS_ROOT/docs/observability.md" |
+  while read -r braces; do eval "printf '%s\n' $braces"; done >documented
 expect 1 '^$' 'grep -vxFf documented metrics'
 stop
 

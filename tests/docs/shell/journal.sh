@@ -1,7 +1,5 @@
 #!/usr/bin/env bash
 # Follows docs/journal.md on each store: a restore must undo what came after the backup.
-# shellcheck source=tests/docs/shell/prelude.bash
-source "$DOCS_WORK/shell/prelude.bash"
 
 echo 'name: docs
 node: {listen: 127.0.0.1:2551}

@@ -1,7 +1,5 @@
 #!/usr/bin/env bash
 # docs/operations.md, on a cluster that has lost two nodes of three.
-# shellcheck source=tests/docs/shell/prelude.bash
-source "$DOCS_WORK/shell/prelude.bash"
 
 troupe up deploy/demo.yaml >nodes 2>nodes.log &
 troupe wait --members 3

@@ -1,13 +1,11 @@
 #!/usr/bin/env bash
 # The whole tutorial, builds included. scripts/check-package runs it with the package's files.
-# shellcheck source=tests/docs/shell/prelude.bash
-source "$DOCS_WORK/shell/prelude.bash"
 
 build_project() {
   run docs/tutorial.md#build-it.sh
   run node/template/README.md#name.sh
 }
-# shellcheck source=tests/docs/shell/tutorial.sh
+# shellcheck source=/dev/null
 source "$DOCS_WORK/shell/tutorial.sh"
 
 block docs/tutorial.md#add-a-command.proto >>bank.proto

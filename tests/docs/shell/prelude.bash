@@ -1,5 +1,5 @@
-# shellcheck shell=bash
-# What the scripts of this folder share. In them, as in the pages, ports 255N and 855N become free ones.
+#!/usr/bin/env bash
+# Read before each script of this folder. In them, as in the pages, ports 255N and 855N become free ones.
 set -Eeuo pipefail
 
 finish() {

@@ -1,7 +1,5 @@
 #!/usr/bin/env bash
 # The tutorial, with the daemon that the build made of the same files. package.sh builds it too.
-# shellcheck source=tests/docs/shell/prelude.bash
-source "$DOCS_WORK/shell/prelude.bash"
 
 run docs/tutorial.md#make-a-project.sh
 move_ports
