@@ -10,6 +10,7 @@
 #include "bank.pb.h"
 #include "google/protobuf/empty.pb.h"
 #include "gtest/gtest.h"
+#include "tests/common/environment.h"
 #include "tests/system/harness/daemon.h"
 
 namespace bank {
@@ -39,8 +40,7 @@ std::optional<int64_t> Total(Daemon& daemon) {
 }
 
 TEST(BankExample, TheTotalIsConservedThroughCrashes) {
-  const char* wanted = std::getenv("TROUPE_BANK_CRASHES");
-  const int crashes = wanted != nullptr ? std::stoi(wanted) : 3;
+  const int crashes = troupe::test::NumberFrom("TROUPE_BANK_CRASHES", 3);
   const std::string yaml = troupe::test::ReadFile(BANK_YAML);
   troupe::test::TestCluster cluster(yaml.substr(yaml.find("journal:")), 3,
                                     BANK_DAEMON);

@@ -13,9 +13,9 @@
 #include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "tests/cluster/temp_dir.h"
 #include "tests/cluster/test_node.h"
 #include "troupe/remote/memory_transport.h"
+#include "troupe/testkit/temp_dir.h"
 
 namespace troupe {
 namespace {
@@ -78,7 +78,7 @@ class ClusterTest : public testing::Test {
   }
 
   ClusterOptions Options(int index) {
-    return {.data_dir = root_ / absl::StrCat(index),
+    return {.data_dir = root_.Path(absl::StrCat(index)),
             .seeds = {Address(0)},
             .drop_after = drop_after_};
   }
@@ -97,7 +97,7 @@ class ClusterTest : public testing::Test {
 
   // Tests that need no drop get none, however busy the machine.
   Duration drop_after_ = kPatience;
-  TempDir root_;
+  testkit::TempDir root_;
   MemoryNetwork network_;
   Recorder recorder_;
   Transcript seen_;
@@ -146,10 +146,10 @@ TEST_F(ClusterTest, LeavingWaitsForTheHandOver) {
   ASSERT_TRUE(AwaitWhole(nodes_));
   ASSERT_EQ(cluster(1).RequestLeave(Address(0), kPatience), absl::OkStatus());
   const std::function<void()> done = recorder_.leaving.get_future().get();
+  ASSERT_TRUE(Eventually([&] { return !cluster(0).ready(); }));
   const absl::Status early = cluster(0).Leave(100ms);
   EXPECT_TRUE(absl::IsDeadlineExceeded(early));
   EXPECT_THAT(early.ToString(), HasSubstr("handing its work over"));
-  EXPECT_FALSE(cluster(0).ready());
 
   done();
   EXPECT_EQ(cluster(0).Leave(kPatience), absl::OkStatus());
@@ -225,7 +225,7 @@ TEST_F(ClusterTest, ANodeThatCannotStoreGivesUpItsLease) {
   Create(0).AddListener(&recorder_);
   cluster(0).Start();
   ASSERT_TRUE(AwaitWhole(nodes_));
-  std::filesystem::remove_all(root_ / "0");
+  std::filesystem::remove_all(root_.Path("0"));
   Create(1).Start();
   EXPECT_TRUE(nodes_[0]->log.Awaits("failed: cannot write"));
   EXPECT_EQ(recorder_.calls.text(), "view\nlease\nno lease\ndropped\n");

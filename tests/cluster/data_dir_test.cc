@@ -7,7 +7,7 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "tests/cluster/temp_dir.h"
+#include "troupe/testkit/temp_dir.h"
 
 namespace troupe::membership {
 namespace {
@@ -55,8 +55,8 @@ class DataDirTest : public testing::Test {
     std::ofstream(path_ + "/membership") << content;
   }
 
-  TempDir root_;
-  const std::string path_ = root_ / "made/on/demand/";
+  testkit::TempDir root_;
+  const std::string path_ = root_.Path("made/on/demand/");
   Durable durable_;
 };
 

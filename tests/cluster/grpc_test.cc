@@ -6,10 +6,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "gtest/gtest.h"
-#include "tests/cluster/temp_dir.h"
 #include "tests/cluster/test_node.h"
 #include "troupe/remote/address.h"
 #include "troupe/remote/grpc_transport.h"
+#include "troupe/testkit/temp_dir.h"
 
 namespace troupe {
 namespace {
@@ -26,12 +26,12 @@ class ClusterOverGrpc : public testing::Test {
     }
     for (size_t i = 0; i < nodes_.size(); ++i) {
       nodes_[i]
-          ->Create({.data_dir = root_ / absl::StrCat(i), .seeds = seeds})
+          ->Create({.data_dir = root_.Path(absl::StrCat(i)), .seeds = seeds})
           .Start();
     }
   }
 
-  TempDir root_;
+  testkit::TempDir root_;
   TestNodes nodes_{3};
 };
 

@@ -144,13 +144,20 @@ TEST_F(ReplicatedTest, NoticesForASlowSubscriberAreMerged) {
   const AnyRef slow = system(0).Spawn<Latecomer>("slow", probe.ref());
   Promise<Done> start;
   slow.Tell(Latecomer::Until{start.GetFuture()});
+  constexpr int kBacklog = 300;
+  for (int i = 0; i < kBacklog; ++i) slow.Tell(i);
   ASSERT_EQ(Set(0).Subscribe(slow), absl::OkStatus());
-  for (int i = 0; i < 700; ++i) Await(Add(0, absl::StrCat(i)));
+  // Each wait may cost a time slice of every busy thread, so there are few.
+  const Instant first = BootTime();
+  for (int i = 0; i < 20; ++i) Await(Add(0, absl::StrCat(i)));
   Await(Set(0).Delete());
-  EXPECT_LT(slow.recipient()->Depth(), 600);
+  const int most_notices = 1 + (BootTime() - first) / 500ms;
+
   start.Set(Done{});
-  while (!probe.Expect<DataChanged>().deleted) {
-  }
+  for (int i = 0; i < kBacklog; ++i) probe.Expect<int>();
+  int notices = 1;
+  while (!probe.Expect<DataChanged>().deleted) ++notices;
+  EXPECT_LE(notices, most_notices);
 }
 
 TEST_F(ReplicatedTest, TrafficFollowsTheChangeAndNotTheSize) {

@@ -1,14 +1,12 @@
 #ifndef TROUPE_TESTS_CLUSTER_TEST_NODE_H_
 #define TROUPE_TESTS_CLUSTER_TEST_NODE_H_
 
-#include <chrono>
-#include <functional>
 #include <memory>
 #include <string>
-#include <thread>
 #include <utility>
 #include <vector>
 
+#include "tests/common/common.h"
 #include "troupe/cluster/cluster.h"
 #include "troupe/cluster/services.h"
 #include "troupe/core/check.h"
@@ -18,15 +16,8 @@
 
 namespace troupe {
 
-inline constexpr Duration kPatience = std::chrono::seconds(60);
-
-inline bool Eventually(const std::function<bool()>& condition) {
-  for (const Instant end = BootTime() + kPatience; BootTime() < end;) {
-    if (condition()) return true;
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
-  }
-  return false;
-}
+using test::Eventually;
+using test::kPatience;
 
 // Lines from several threads.
 class Transcript {

@@ -7,6 +7,7 @@
 #include <random>
 #include <thread>
 
+#include "tests/common/environment.h"
 #include "tests/core/puppet.h"
 #include "troupe/core/mutex.h"
 
@@ -19,10 +20,7 @@ constexpr int kDrivers = 3;
 constexpr int kSlots = 24;
 constexpr int kStepsPerDriver = 1500;
 
-int Seeds() {
-  const char* seeds = std::getenv("TROUPE_STRESS_SEEDS");
-  return seeds != nullptr ? std::atoi(seeds) : 4;
-}
+int Seeds() { return test::NumberFrom("TROUPE_STRESS_SEEDS", 4); }
 
 // What the actors share, and what must balance at the end.
 struct World {

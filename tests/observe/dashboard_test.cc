@@ -6,6 +6,7 @@
 
 #include "absl/strings/match.h"
 #include "node/src/json.h"
+#include "tests/common/environment.h"
 #include "tests/observe/browser.h"
 #include "tests/observe/fixture.h"
 
@@ -156,8 +157,7 @@ TEST_F(Dashboard, AsksForTheTokenUntilItIsRight) {
 }
 
 TEST_F(Dashboard, ChartsLoadAndFindsTheDeepestMailboxAmongManyEntities) {
-  const char* size = std::getenv("TROUPE_DASHBOARD_ENTITIES");
-  const int entities = size != nullptr ? std::stoi(size) : 20'000;
+  const int entities = NumberFrom("TROUPE_DASHBOARD_ENTITIES", 20'000);
   Node& node = Start({"entities.jam.type=Stuck", "node.shutdown_timeout=1s"});
   StartEntities(entities);
   for (int i = 0; i <= 1234; ++i)

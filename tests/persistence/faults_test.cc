@@ -71,6 +71,30 @@ TEST_F(FaultTest, NothingIsReadAfterADoubtfulWriteUntilALaterOneCommits) {
   Await(JournalTable::Open(*journal_, "t", fence));
 }
 
+// Each dial of a silent store would take a whole timeout.
+TEST_F(FaultTest, AStoreThatIsOutOfReachIsDialledOnceForAWholeBatch) {
+  const JournalTable table = Await(JournalTable::Open(*journal_, "t")).table;
+  faults_.paused = true;
+  Future<Done> ahead = table.Put("k", "v");
+  AwaitPausedCommit();
+  // Claims of one name take a call each.
+  std::array<std::atomic<int>, 10> dials_by_then = {};
+  for (std::atomic<int>& dials : dials_by_then) {
+    journal_->Claim("same").Then([&](const absl::StatusOr<Fence>& fence) {
+      EXPECT_TRUE(absl::IsUnavailable(fence.status()));
+      dials = faults_.dials.load();
+    });
+  }
+  faults_.down = true;
+  faults_.paused = false;
+  EXPECT_TRUE(absl::IsUnavailable(AwaitError(std::move(ahead))));
+  ASSERT_TRUE(Eventually([&] { return dials_by_then.back() > 0; }));
+  EXPECT_EQ(dials_by_then.back(), dials_by_then.front());
+
+  faults_.down = false;
+  Await(journal_->Claim("same"));
+}
+
 TEST_F(FaultTest, AStaleWriterIsRefusedThoughItsSequenceNumberFits) {
   const auto stale = Start();
   Await(Ask(stale, Payment({1})));
@@ -88,7 +112,7 @@ TEST_F(FaultTest, AnOutageGivesErrorsAndThenPasses) {
   const auto starting = Start("starting");
   const absl::Status error = AwaitError(Ask(starting, Payment({1})));
   EXPECT_THAT(error.message(),
-              HasSubstr("@actor/starting cannot recover: it is down"));
+              HasSubstr("@actor/starting cannot recover: the store is down"));
   EXPECT_EQ(OutcomeOf(error), Outcome::kNotDelivered);
   EXPECT_FALSE(journal_->Health().ok());
 

@@ -1,17 +1,16 @@
-// A persistent actor, and a store that fails on request.
+// A persistent actor, on a store that fails on request.
 #ifndef TROUPE_TESTS_PERSISTENCE_LEDGER_H_
 #define TROUPE_TESTS_PERSISTENCE_LEDGER_H_
 
 #include <atomic>
-#include <functional>
 #include <initializer_list>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "ledger.pb.h"
-#include "tests/system/harness/support.h"
+#include "tests/common/common.h"
+#include "tests/common/faulty_store.h"
 #include "troupe/persistence/event_sourced.h"
 #include "troupe/persistence/sqlite.h"
 #include "troupe/testkit/testkit.h"
@@ -47,22 +46,6 @@ class Ledger : public EventSourced<Ledger, Total> {
   // How many events all ledgers have applied.
   static inline std::atomic<int> applied = 0;
 };
-
-// Set the hooks only while the journal is idle. They run on its threads.
-struct Faults {
-  std::atomic<bool> down = false;
-  std::atomic<int> commits = 0;
-  // While set, a commit waits before it starts, and counts itself here.
-  std::atomic<bool> paused = false;
-  std::atomic<int> waiting = 0;
-  // An error is the commit's. The second comes after the writes are applied.
-  std::function<absl::Status(std::span<const StoreWrite>)> before_commit;
-  std::function<absl::Status(std::span<const StoreWrite>)> after_commit;
-  std::function<void(std::vector<StoreContent>&)> after_read;
-};
-
-// `faults` must outlive the connections.
-StoreConnector Faulty(StoreConnector store, Faults& faults);
 
 // Real threads, over a SQLite file.
 class LedgerTest : public ::testing::Test {

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "test.pb.h"
+#include "tests/common/common.h"
 #include "troupe/remote/memory_transport.h"
 #include "troupe/remote/ref_proto.h"
 #include "troupe/remote/remote.h"
@@ -28,13 +29,6 @@ inline Note MakeNote(int64_t n, size_t bytes = 0) {
 MATCHER_P2(FailedWith, outcome, text, "") {
   return OutcomeOf(arg) == outcome &&
          std::string(arg.message()).find(text) != std::string::npos;
-}
-
-inline bool Eventually(const std::function<bool()>& condition) {
-  const Instant deadline = BootTime() + testkit::kPatience;
-  while (!condition() && BootTime() < deadline)
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  return condition();
 }
 
 class Echo : public Actor {

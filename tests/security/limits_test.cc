@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
+#include "tests/common/usage.h"
 #include "tests/system/harness/daemon.h"
 #include "tests/system/harness/raw_client.h"
 #include "troupe/demo/demo.pb.h"
@@ -47,10 +48,7 @@ class LimitsTest : public testing::Test {
   }
 
   void TearDown() override {
-    const std::string status =
-        ReadFile(absl::StrCat("/proc/", daemon_.pid(), "/status"));
-    EXPECT_LT(std::stoul(status.substr(status.find("VmHWM:") + 6)) << 10,
-              memory_cap_);
+    EXPECT_LT(PeakResidentBytes(daemon_.pid()), memory_cap_);
     EXPECT_EQ(Send({"GET", "/healthz"}).status, 200);
   }
 
@@ -69,7 +67,7 @@ class LimitsTest : public testing::Test {
     return client.Read();
   }
 
-  size_t memory_cap_ = 256 * kMiB;
+  int64_t memory_cap_ = 256 * kMiB;
   const TempDir folder_;
   Daemon daemon_{folder_.Write("node.yaml", R"(
 name: a

@@ -10,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
+#include "tests/common/usage.h"
 #include "tests/system/harness/raw_client.h"
 #include "tests/system/harness/support.h"
 #include "troupe/demo/demo.pb.h"
@@ -273,11 +274,8 @@ TEST_F(TlsTest, StoppingAfterFailedHandshakesReleasesEverything) {
       bind(mute, reinterpret_cast<const sockaddr*>(&address), sizeof address),
       0);
   ASSERT_EQ(listen(mute, 100), 0);
-  const auto count = [](const char* folder) {
-    return std::distance(fs::directory_iterator(folder), {});
-  };
-  const auto threads = count("/proc/self/task");
-  const auto descriptors = count("/proc/self/fd");
+  const auto threads = Threads();
+  const auto descriptors = Descriptors();
 
   for (int round = 0; round < 40; ++round) {
     const Peer a({.listen = Loopback(port), .tls = node_});
@@ -291,8 +289,7 @@ TEST_F(TlsTest, StoppingAfterFailedHandshakesReleasesEverything) {
   }
   // gRPC's own pools may have grown by a few.
   EXPECT_TRUE(Eventually([&] {
-    return count("/proc/self/task") < threads + 10 &&
-           count("/proc/self/fd") < descriptors + 10;
+    return Threads() < threads + 10 && Descriptors() < descriptors + 10;
   }));
   close(mute);
 }

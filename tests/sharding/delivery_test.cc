@@ -189,9 +189,9 @@ TEST_F(DurableDeliveryTest, ARepeatedSendCountsOnceAlsoAfterAnOutage) {
         .ok();
   };
   ASSERT_TRUE(Eventually([&] { return send(1); }));
-  *outage_ = true;
+  faults_.down = true;
   EXPECT_FALSE(send(2));
-  *outage_ = false;
+  faults_.down = false;
   ASSERT_TRUE(Eventually([&] { return send(2); }));
   RestartAll(1);
   for (const int number : {1, 2, 3, 3}) ASSERT_TRUE(send(number));

@@ -12,15 +12,6 @@ constexpr Duration kPollInterval = std::chrono::milliseconds(2);
 
 }  // namespace
 
-bool Eventually(const std::function<bool()>& condition) {
-  const Instant deadline = BootTime() + kPatience;
-  while (!condition()) {
-    if (BootTime() > deadline) return false;
-    std::this_thread::sleep_for(kPollInterval);
-  }
-  return true;
-}
-
 void Observer::OnStarted(const std::string& id) {
   const Lock lock(mutex_);
   ++starts_[id];
@@ -119,7 +110,7 @@ TestNode& ShardingTest::Launch(int index) {
   }
   node->system = std::make_unique<ActorSystem>();
   if (store_) {
-    node->journal = Journal::Open(*node->system, store_,
+    node->journal = Journal::Open(*node->system, Faulty(store_, faults_),
                                   {.patience = std::chrono::milliseconds(200)})
                         .value();
   }

@@ -14,6 +14,8 @@
 
 #include "gtest/gtest.h"
 #include "tally.pb.h"
+#include "tests/common/common.h"
+#include "tests/common/faulty_store.h"
 #include "troupe/cluster/cluster.h"
 #include "troupe/core/mutex.h"
 #include "troupe/persistence/journal.h"
@@ -23,12 +25,6 @@
 #include "troupe/sharding/sharding.h"
 
 namespace troupe::test::sharding {
-
-// Generous, since the machine may be busy.
-inline constexpr Duration kPatience = std::chrono::seconds(60);
-
-// Polls `condition` for up to kPatience.
-[[nodiscard]] bool Eventually(const std::function<bool()>& condition);
 
 // Sees the entities of every node.
 class Observer {
@@ -49,9 +45,15 @@ class Observer {
   std::multiset<std::string> live_ ABSL_GUARDED_BY(mutex_);
 };
 
+// Runs in the handler of an entity on the sender's node.
+struct Chore {
+  std::function<void(const AnyRef& self)> run;
+};
+
 class Tallier : public CarriedEntity<Tally> {
  public:
-  using Accepts = Messages<Bump, Read, Relay, Block, Fill, StashBumps, Retire>;
+  using Accepts =
+      Messages<Bump, Read, Relay, Block, Fill, StashBumps, Retire, Chore>;
 
   // The id "broken" cannot start, and "padded" starts with padding.
   Tallier(Observer* observer, std::string node);
@@ -64,6 +66,7 @@ class Tallier : public CarriedEntity<Tally> {
   void On(const Fill& fill) { state().set_padding(fill.padding()); }
   void On(const StashBumps&) { stashing_ = true; }
   void On(const Retire& retire) { retire.abruptly() ? Stop() : Passivate(); }
+  void On(const Chore& chore) { chore.run(Self()); }
 
  private:
   Observer& observer_;
@@ -123,6 +126,7 @@ class ShardingTest : public testing::Test {
       };
   std::function<std::vector<SingletonType>(const std::string&)> singletons_;
   StoreConnector store_;  // With none, the nodes have no journal.
+  Faults faults_;         // Of that store.
   ClusterOptions cluster_options_;
   RemoteOptions remote_options_;
   Observer observer_;

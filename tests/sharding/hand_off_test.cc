@@ -51,9 +51,12 @@ class HandOffTest : public ShardingTest {
   }
 
   // Has node 1 leave while `block` holds one of its entities for long enough to
-  // call the move off, and sends that entity numbers all along.
-  void LeaveWhileBlocked(const Block& block) {
-    Form(2);
+  // call the move off, and has `send` send that entity numbers all along.
+  using Send = std::function<void(const Ref<Tallier>&, uint64_t& last_number)>;
+  static void SendOne(const Ref<Tallier>& entity, uint64_t& last_number) {
+    entity.Tell(Numbered(0, ++last_number));
+  }
+  void LeaveWhileBlocked(const Block& block, const Send& send = SendOne) {
     const std::string id = IdOn(1);
     const Ref<Tallier> entity = node(0).Get(id);
     Future<Done> blocked = entity.Ask(block, kPatience);
@@ -62,7 +65,7 @@ class HandOffTest : public ShardingTest {
     uint64_t sent = 0;
     {
       const std::jthread sender = Repeat([&] {
-        entity.Tell(Numbered(0, ++sent));
+        send(entity, sent);
         std::this_thread::sleep_for(1ms);
       });
       EXPECT_FALSE(node(1).cluster->Leave(500ms).ok());
@@ -131,13 +134,33 @@ TEST_F(HandOffTest, WhatALeavingNodeHasSentArrives) {
 }
 
 TEST_F(HandOffTest, ASlowHandlerFinishesBeforeItsSuccessorStarts) {
+  Form(2);
   LeaveWhileBlocked(Block());
 }
 
 TEST_F(HandOffTest, SoDoesASuspendedHandlerOfAReentrantEntity) {
   Block block;
   block.set_reentrant(true);
+  Form(2);
   LeaveWhileBlocked(block);
+}
+
+// After a stalled drain, the gate passes what is sent from entities' handlers.
+// What an entity sends through a topic comes on another thread, and waits.
+TEST_F(HandOffTest, AnEntitysTellsStayInOrderThroughAStalledDrain) {
+  Form(2);
+  const Ref<Tallier> sender = node(0).Get(IdOn(0));
+  Block block;
+  block.set_reentrant(true);
+  LeaveWhileBlocked(block, [&](const Ref<Tallier>& entity, uint64_t& number) {
+    const auto send_two = [&](const AnyRef& self) {
+      Message first = Message::Of(Numbered(0, ++number));
+      first.set_sender(self);
+      std::thread([&] { AnyRef(entity).Deliver(std::move(first)); }).join();
+      SendOne(entity, number);
+    };
+    EXPECT_TRUE(sender.Ask(Chore{send_two}, kPatience).Wait().ok());
+  });
 }
 
 TEST_F(HandOffTest, StateLargerThanAMessageIsCarried) {

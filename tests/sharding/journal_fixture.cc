@@ -6,52 +6,6 @@
 #include "troupe/persistence/sqlite.h"
 
 namespace troupe::test::sharding {
-namespace {
-
-class InterruptedStore final : public JournalStore {
- public:
-  InterruptedStore(std::unique_ptr<JournalStore> store,
-                   std::shared_ptr<std::atomic<bool>> outage)
-      : store_(std::move(store)), outage_(std::move(outage)) {}
-
-  absl::StatusOr<StoreMark> Mark() override {
-    return *outage_ ? Down() : store_->Mark();
-  }
-  absl::StatusOr<std::vector<uint64_t>> Claim(
-      std::span<const std::string> fences) override {
-    return *outage_ ? Down() : store_->Claim(fences);
-  }
-  absl::StatusOr<CommitResult> Commit(
-      const StoreMark& seen, std::span<const StoreWrite> writes) override {
-    return *outage_ ? Down() : store_->Commit(seen, writes);
-  }
-  absl::StatusOr<std::vector<StoreContent>> Read(
-      const StoreMark& seen, std::span<const StoreRead> reads) override {
-    return *outage_ ? Down() : store_->Read(seen, reads);
-  }
-  absl::StatusOr<std::vector<ListedStream>> ReadStreams(uint64_t after,
-                                                        size_t limit) override {
-    return store_->ReadStreams(after, limit);
-  }
-  absl::StatusOr<std::vector<TaggedRecord>> ReadTag(std::string_view tag,
-                                                    uint64_t after,
-                                                    size_t limit) override {
-    return store_->ReadTag(tag, after, limit);
-  }
-  absl::StatusOr<std::vector<std::string>> ReadTypes() override {
-    return store_->ReadTypes();
-  }
-
- private:
-  static absl::Status Down() {
-    return absl::UnavailableError("the store is down");
-  }
-
-  const std::unique_ptr<JournalStore> store_;
-  const std::shared_ptr<std::atomic<bool>> outage_;
-};
-
-}  // namespace
 
 Ledger::Ledger(Observer* observer, std::string node)
     : observer_(*observer), node_(std::move(node)) {
@@ -99,11 +53,7 @@ JournalTest::JournalTest() {
   props_ = [this](const std::string& address) {
     return Props::Of<Ledger>(&observer_, address);
   };
-  store_ = [connect = MemoryStore(),
-            outage =
-                outage_]() -> absl::StatusOr<std::unique_ptr<JournalStore>> {
-    return std::make_unique<InterruptedStore>(connect().value(), outage);
-  };
+  store_ = MemoryStore();
 }
 
 void JournalTest::RestartAll(int count) {

@@ -2,8 +2,6 @@
 #ifndef TROUPE_TESTS_SHARDING_JOURNAL_FIXTURE_H_
 #define TROUPE_TESTS_SHARDING_JOURNAL_FIXTURE_H_
 
-#include <atomic>
-#include <memory>
 #include <string>
 
 #include "tests/sharding/fixture.h"
@@ -48,10 +46,6 @@ class JournalTest : public ShardingTest {
 
   // Stops every node with no leave, and starts `count` new ones.
   void RestartAll(int count);
-
-  // While it is set, every call to the store fails.
-  const std::shared_ptr<std::atomic<bool>> outage_ =
-      std::make_shared<std::atomic<bool>>();
 };
 
 }  // namespace troupe::test::sharding

@@ -107,12 +107,12 @@ TEST_F(PersistentEntityTest, ACutOffNodeWritesNothingAndHostsAgainLater) {
 
 TEST_F(PersistentEntityTest, AFailedClaimNamesItsCauseAndHeals) {
   Form(1);
-  *outage_ = true;
+  faults_.down = true;
   const absl::Status status = Call(node(0).Get("a"), Bump());
   EXPECT_EQ(OutcomeOf(status), Outcome::kNotDelivered);
   EXPECT_THAT(status.ToString(), HasSubstr("could not be claimed"));
   EXPECT_THAT(status.ToString(), HasSubstr("the store is down"));
-  *outage_ = false;
+  faults_.down = false;
   ASSERT_TRUE(Eventually([&] { return Call(node(0).Get("a"), Bump()).ok(); }));
   EXPECT_EQ(node(0).Read("a").count(), 1);
 }
@@ -229,9 +229,9 @@ TEST_F(RememberedTest, OneThatStartsInAnOutageIsRememberedAfterIt) {
   };
   Form(1);
   node(0).Read("before");
-  *outage_ = true;
+  faults_.down = true;
   node(0).Read("during");
-  *outage_ = false;
+  faults_.down = false;
   ASSERT_TRUE(Eventually([&] {
     // With a fence of its own, it leaves the registrar's alone.
     const auto registry =
@@ -293,10 +293,10 @@ TEST_F(ReminderTest, ItComesAgainThroughErrorsCrashesAndOutages) {
   ASSERT_TRUE(Eventually([&] { return observer_.blocked >= 2 * kEntities; }));
   entity_options_.shards = 7;
   RestartAll(1);
-  *outage_ = true;
+  faults_.down = true;
   EXPECT_THAT(Call(node(0).Get("a"), Later("r", 0)).ToString(),
               HasSubstr("the store is down"));
-  *outage_ = false;
+  faults_.down = false;
   observer_.latch_open = true;
   ASSERT_TRUE(Eventually([&] { return observer_.bumps >= kEntities; }));
   for (int id = 0; id < kEntities; ++id) {

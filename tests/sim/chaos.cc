@@ -12,6 +12,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "tests/common/environment.h"
 #include "tests/sim/node.h"
 #include "tests/sim/world.h"
 
@@ -270,14 +271,6 @@ class Chaos {
   bool wiped_ = false;
 };
 
-absl::Status Override(const char* name, uint64_t& value) {
-  const char* text = std::getenv(name);
-  if (text == nullptr || absl::SimpleAtoi(text, &value)) {
-    return absl::OkStatus();
-  }
-  return absl::InvalidArgumentError(absl::StrCat(name, " is not a number"));
-}
-
 }  // namespace
 
 absl::Status RunChaos(uint64_t seed, const ChaosOptions& options) {
@@ -286,18 +279,17 @@ absl::Status RunChaos(uint64_t seed, const ChaosOptions& options) {
 
 absl::Status RunSeeds(uint64_t count,
                       const std::function<absl::Status(uint64_t seed)>& run) {
-  uint64_t first = 1;
-  absl::Status status = Override("TROUPE_SIM_SEEDS", count);
-  status.Update(Override("TROUPE_SIM_FIRST", first));
-  status.Update(Override("TROUPE_SIM_SEED", first));
+  count = test::NumberFrom("TROUPE_SIM_SEEDS", count);
+  const uint64_t first = test::NumberFrom(
+      "TROUPE_SIM_SEED", test::NumberFrom("TROUPE_SIM_FIRST", 1));
   if (std::getenv("TROUPE_SIM_SEED") != nullptr) count = 1;
-  for (uint64_t seed = first; status.ok() && seed < first + count; ++seed) {
+  for (uint64_t seed = first; seed < first + count; ++seed) {
     if (const absl::Status result = run(seed); !result.ok()) {
-      status = absl::InternalError(absl::StrCat(
+      return absl::InternalError(absl::StrCat(
           "replay with TROUPE_SIM_SEED=", seed, "; ", result.message()));
     }
   }
-  return status;
+  return absl::OkStatus();
 }
 
 }  // namespace troupe::sim

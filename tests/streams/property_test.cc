@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "tests/common/environment.h"
 #include "tests/streams/support.h"
 
 namespace troupe::streams::test {
@@ -275,8 +276,8 @@ void Check(testkit::Clock clock, ActorSystem& system, unsigned seed) {
 }
 
 void CheckMany(testkit::Clock clock, unsigned share) {
-  const char* const setting = std::getenv("TROUPE_STREAM_SEEDS");
-  const unsigned seeds = (setting ? std::stoul(setting) : 3000) / share;
+  const unsigned seeds =
+      troupe::test::NumberFrom("TROUPE_STREAM_SEEDS", 3000) / share;
   testkit::TestSystem system({}, clock);
   for (unsigned seed = 0; seed < seeds && !::testing::Test::HasFailure();
        ++seed)

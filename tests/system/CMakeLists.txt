@@ -1,6 +1,6 @@
 # Tests of real daemons. Each folder below has its own program, on one harness.
 add_library(troupe_test_support STATIC harness/support.cc)
-target_link_libraries(troupe_test_support PUBLIC troupe::demo GTest::gmock)
+target_link_libraries(troupe_test_support PUBLIC troupe::demo troupe::testkit GTest::gmock)
 
 add_library(troupe_harness STATIC harness/daemon.cc)
 troupe_optimise_lightly(troupe_harness)

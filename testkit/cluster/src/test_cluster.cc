@@ -1,11 +1,8 @@
 #include "troupe/testkit/test_cluster.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <exception>
-#include <filesystem>
 #include <iostream>
-#include <thread>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -14,27 +11,6 @@
 #include "troupe/core/pause.h"
 
 namespace troupe::testkit {
-namespace {
-
-constexpr Duration kPollInterval = std::chrono::milliseconds(10);
-
-bool Poll(const std::function<bool()>& condition, Duration within) {
-  const Instant start = BootTime();
-  while (!condition()) {
-    if (BootTime() - start >= within) return false;
-    std::this_thread::sleep_for(kPollInterval);
-  }
-  return true;
-}
-
-}  // namespace
-
-void Eventually(const std::function<bool()>& condition, Duration within,
-                Where where) {
-  if (Poll(condition, within)) return;
-  FailTest("The condition was still false after " + FormatDuration(within),
-           where);
-}
 
 // The lines of all nodes, in order of time. Thread-safe.
 class TestCluster::Log {
@@ -70,28 +46,8 @@ class TestCluster::Log {
   std::vector<std::string> lines_ ABSL_GUARDED_BY(mutex_);
 };
 
-// Holds the data directories, and is removed with the cluster.
-class TestCluster::Folder {
- public:
-  explicit Folder(Where where) {
-    if (mkdtemp(path_.data()) == nullptr)
-      FailTest("Cannot make the folder " + path_, where);
-  }
-  ~Folder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_ = ::testing::TempDir() + "troupe-cluster-XXXXXX";
-};
-
 TestCluster::TestCluster(TestClusterOptions options, Where where)
-    : options_(std::move(options)),
-      folder_(std::make_unique<Folder>(where)),
-      log_(std::make_shared<Log>()) {
+    : options_(std::move(options)), log_(std::make_shared<Log>()) {
   if (options_.nodes < 1) FailTest("A cluster needs at least one node", where);
   nodes_.resize(options_.nodes);
   try {
@@ -120,7 +76,7 @@ void TestCluster::Start(int index, Where where) {
   TestNodeOptions options = {.entities = options_.entities,
                              .singletons = options_.singletons,
                              .store = options_.store};
-  options.cluster.data_dir = absl::StrCat(folder_->path(), "/", index);
+  options.cluster.data_dir = folder_.Path(absl::StrCat(index));
   for (int seed = 0; seed < size(); ++seed)
     options.cluster.seeds.push_back(AddressOf(seed, where));
   if (index < std::ssize(options_.clock_rates))

@@ -1,10 +1,8 @@
 // Streams between two systems with remoting.
-#include <unistd.h>
-
-#include <cstdlib>
-#include <fstream>
 #include <thread>
 
+#include "tests/common/environment.h"
+#include "tests/common/usage.h"
 #include "tests/remote/nodes.h"
 #include "tests/streams/support.h"
 #include "troupe/remote/grpc_transport.h"
@@ -198,15 +196,7 @@ class MemoryStaysLevel : public ::testing::Test {
   static constexpr int kPauses = 100;
 
   static int64_t Elements() {
-    const char* const setting = std::getenv("TROUPE_STREAM_ELEMENTS");
-    return setting != nullptr ? std::stoll(setting) : 200'000;
-  }
-
-  static double ResidentMebibytes() {
-    double mapped = 0;
-    double resident = 0;
-    std::ifstream("/proc/self/statm") >> mapped >> resident;
-    return resident * static_cast<double>(sysconf(_SC_PAGESIZE)) / (1 << 20);
+    return troupe::test::NumberFrom("TROUPE_STREAM_ELEMENTS", 200'000);
   }
 
   Source<Note> Fast() {
@@ -225,7 +215,7 @@ class MemoryStaysLevel : public ::testing::Test {
       next += elements / kPauses;
       std::this_thread::sleep_for(10ms);
       ahead = std::max(ahead, made - note.n());
-      sizes.push_back(ResidentMebibytes());
+      sizes.push_back(troupe::test::ResidentBytes() / double{1 << 20});
       return true;
     };
     ASSERT_EQ(Await(source.Filter(pause).Run(system, CountInOrder()).Result()),

@@ -60,7 +60,7 @@ class StoreServer {
   virtual std::string Execute(const std::string& command) = 0;
   // Removes all that it holds.
   virtual void Flush() = 0;
-  // These take the steps of docs/stores.md. Restore replaces all it holds.
+  // These take the steps of docs/journal.md. Restore replaces all it holds.
   virtual void Backup(const std::string& file) = 0;
   virtual void Restore(const std::string& file) = 0;
 

@@ -7,12 +7,7 @@
 
 #include <csignal>
 #include <cstdio>
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
 #include <random>
-#include <sstream>
-#include <thread>
 
 #include "node/src/cli/process.h"
 #include "troupe/core/check.h"
@@ -48,15 +43,6 @@ bool Claim(int port) {
 
 }  // namespace
 
-bool Eventually(const std::function<bool()>& condition, Duration timeout) {
-  const Instant start = BootTime();
-  while (!condition()) {
-    if (BootTime() - start > timeout) return false;
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-  }
-  return true;
-}
-
 int ReservePorts(int count) {
   std::random_device random;
   for (int attempt = 0;; ++attempt) {
@@ -69,30 +55,6 @@ int ReservePorts(int count) {
 }
 
 std::string Loopback(int port) { return "127.0.0.1:" + std::to_string(port); }
-
-std::string ReadFile(const std::string& path) {
-  std::ostringstream text;
-  text << std::ifstream(path).rdbuf();
-  return text.str();
-}
-
-TempDir::TempDir(const std::string& parent)
-    : path_((parent.empty() ? std::filesystem::temp_directory_path().string()
-                            : parent) +
-            "/troupe-test-XXXXXX") {
-  TROUPE_CHECK(mkdtemp(path_.data()) != nullptr);
-}
-
-TempDir::~TempDir() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
-}
-
-std::string TempDir::Write(const std::string& name,
-                           const std::string& text) const {
-  TROUPE_CHECK(std::ofstream(Path(name)) << text << std::flush);
-  return Path(name);
-}
 
 Finished RunProgram(const std::vector<std::string>& command, Duration timeout) {
   const TempDir folder;

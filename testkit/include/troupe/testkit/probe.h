@@ -16,7 +16,7 @@
 namespace troupe::testkit {
 
 // Costs nothing on virtual time, and is generous on a loaded machine.
-inline constexpr Duration kPatience = std::chrono::seconds(30);
+inline constexpr Duration kPatience = std::chrono::seconds(60);
 
 // An actor whose mail the test reads. For one thread, which is no actor's.
 //

@@ -9,15 +9,13 @@
 
 #include "troupe/persistence/sqlite.h"
 #include "troupe/remote/memory_transport.h"
+#include "troupe/testkit/eventually.h"
 #include "troupe/testkit/expect.h"
 #include "troupe/testkit/probe.h"
+#include "troupe/testkit/temp_dir.h"
 #include "troupe/testkit/test_node.h"
 
 namespace troupe::testkit {
-
-// Polls `condition`, which must come true in time.
-void Eventually(const std::function<bool()>& condition,
-                Duration within = kPatience, Where where = Where::current());
 
 struct TestClusterOptions {
   int nodes = 3;
@@ -101,14 +99,13 @@ class TestCluster {
 
  private:
   class Log;
-  class Folder;
 
   std::string AddressOf(int index, Where where) const;
   void Start(int index, Where where);
   std::vector<TestNode*> Running() const;
 
   const TestClusterOptions options_;
-  const std::unique_ptr<Folder> folder_;
+  const TempDir folder_;  // Holds the data directories.
   const std::shared_ptr<Log> log_;
   MemoryNetwork network_;
   std::vector<std::unique_ptr<TestNode>> nodes_;  // Null where stopped.
