@@ -2,13 +2,9 @@
 //
 //   troupe-cluster-bench [ROW [SECONDS]]
 //
-// With no row it runs them all. SECONDS is how long `saturate` lasts. The
-// checkers of the fault tests judge each run under load.
-#include <unistd.h>
-
+// With no row it runs them all but `soak`. SECONDS is how long `saturate`
+// lasts. The checkers of the fault tests judge each run under load.
 #include <algorithm>
-#include <cstdlib>
-#include <fstream>
 #include <future>
 #include <iostream>
 #include <map>
@@ -18,7 +14,10 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "bench/cluster/report.h"
+#include "bench/cluster/soak.h"
 #include "load.pb.h"
+#include "tests/common/usage.h"
 #include "tests/system/faults/network.h"
 #include "tests/system/faults/trial.h"
 #include "troupe/demo/demo.pb.h"
@@ -30,23 +29,7 @@ using Kind = Event::Kind;
 using std::chrono::milliseconds;
 using std::chrono::seconds;
 
-constexpr double kMebibyte = 1 << 20;
 constexpr int kRounds = 5;
-
-// The daemons die with this process.
-void Must(const absl::Status& status) {
-  if (status.ok()) return;
-  std::cerr << status.message() << "\n";
-  std::_Exit(1);
-}
-
-void Report(std::string_view what, const std::string& figure) {
-  std::cout << what << ": " << figure << std::endl;
-}
-
-double Seconds(Duration duration) {
-  return std::chrono::duration<double>(duration).count();
-}
 
 std::string Spread(std::vector<Duration> times) {
   std::ranges::sort(times);
@@ -60,12 +43,6 @@ Duration Time(Work work) {
   const Instant start = BootTime();
   work();
   return BootTime() - start;
-}
-
-double ResidentBytes(pid_t pid) {
-  double pages = 0;
-  std::ifstream(absl::StrFormat("/proc/%d/statm", pid)) >> pages >> pages;
-  return pages * sysconf(_SC_PAGESIZE);
 }
 
 Duration CpuTime(pid_t pid) {
@@ -261,7 +238,7 @@ void Saturate(seconds duration) {
   });
   std::string peaks;
   for (int sample = 0; sample < kSamples; ++sample) {
-    double peak = 0;
+    int64_t peak = 0;
     const Instant end = BootTime() + Duration(duration) / kSamples;
     while (BootTime() < end) {
       for (const pid_t pid : pids) peak = std::max(peak, ResidentBytes(pid));
@@ -289,7 +266,7 @@ void Idle(seconds) {
     before.push_back(CpuTime(daemon.pid()));
   std::this_thread::sleep_for(kSpan);
   Duration cpu{};
-  double bytes = 0;
+  int64_t bytes = 0;
   for (size_t i = 0; i < before.size(); ++i) {
     cpu = std::max(cpu, CpuTime(trial[i].pid()) - before[i]);
     bytes = std::max(bytes, ResidentBytes(trial[i].pid()));
@@ -332,6 +309,10 @@ constexpr Row kRows[] = {
 };
 
 int Main(const std::vector<std::string>& arguments) {
+  if (arguments == std::vector<std::string>{"soak"}) {
+    Soak();
+    return 0;
+  }
   int duration = 600;
   bool ran = false;
   if (arguments.size() < 2 ||
@@ -346,7 +327,7 @@ int Main(const std::vector<std::string>& arguments) {
   if (ran) return 0;
   std::cerr << "usage: troupe-cluster-bench [ROW [SECONDS]]\nrows:";
   for (const Row& row : kRows) std::cerr << " " << row.name;
-  std::cerr << "\n";
+  std::cerr << " soak\n";
   return 2;
 }
 

@@ -247,4 +247,26 @@ absl::Status CheckDelivery(const std::vector<Event>& events) {
   return DeliveryChecker(events).Check();
 }
 
+std::vector<double> QuarterMedians(std::vector<double> samples) {
+  const size_t size = samples.size() / 4;
+  std::vector<double> medians;
+  while (size > 0 && medians.size() < 4) {
+    const auto first = samples.begin() + medians.size() * size;
+    std::nth_element(first, first + size / 2, first + size);
+    medians.push_back(first[size / 2]);
+  }
+  return medians;
+}
+
+absl::Status CheckLevel(const std::string& what,
+                        const std::vector<double>& samples,
+                        double most_growth) {
+  const std::vector<double> medians = QuarterMedians(samples);
+  if (medians.empty()) return absl::InternalError("too few samples of " + what);
+  const double late = std::max(medians[2], medians[3]);
+  if (late - medians[1] <= most_growth) return {};
+  return absl::InternalError(
+      absl::StrCat(what, " grew from ", medians[1], " to ", late));
+}
+
 }  // namespace troupe::test

@@ -1,7 +1,9 @@
-// Judges of a trace. Each error names the first event that breaks its rule.
+// Judges of a run. An error about a trace names the first event that breaks
+// the rule.
 #ifndef TROUPE_TESTS_SYSTEM_FAULTS_CHECKERS_H_
 #define TROUPE_TESTS_SYSTEM_FAULTS_CHECKERS_H_
 
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -25,6 +27,14 @@ absl::Status CheckOneOwner(const std::vector<Event>& events);
 //   A graceful stop of all nodes is such a fault only for what is reported.
 // - A ledger keeps its tally, unless a fault hit its node.
 absl::Status CheckDelivery(const std::vector<Event>& events);
+
+// The median of each quarter of a series. Empty if it has under four samples.
+std::vector<double> QuarterMedians(std::vector<double> samples);
+
+// The first quarter of a series is its warm-up. Neither of the last two may lie
+// more than `most_growth` above the second.
+absl::Status CheckLevel(const std::string& what,
+                        const std::vector<double>& samples, double most_growth);
 
 }  // namespace troupe::test
 

@@ -123,5 +123,12 @@ TEST(Checkers, CatchACrashThatTheyWereNotToldOf) {
               HasSubstr("state lost"));
 }
 
+TEST(Level, AllowsAWarmUpAndSpikesButNoGrowth) {
+  EXPECT_TRUE(
+      CheckLevel("x", {1, 2, 3, 9, 9, 9, 9, 50, 9, 10, 10, 70}, 1).ok());
+  EXPECT_EQ(CheckLevel("x", {1, 2, 3, 4}, 1).message(), "x grew from 2 to 4");
+  EXPECT_FALSE(CheckLevel("x", {1, 1, 1}, 1).ok());
+}
+
 }  // namespace
 }  // namespace troupe::test

@@ -14,7 +14,8 @@ namespace troupe::test {
 // The environment variable that gives a daemon the file's path.
 inline constexpr char kTraceVariable[] = "TROUPE_TRACE";
 
-// The load goes to entities of type "ledger" and "relay", with ids from 0.
+// The load goes to entities of type "ledger" and "relay", with ids from 0. The
+// last ledger is a singleton instead.
 inline constexpr uint32_t kLedgers = 64;
 inline constexpr uint32_t kRelays = 8;
 

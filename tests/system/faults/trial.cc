@@ -31,7 +31,9 @@ actors:
 std::string LoadYaml(Trial::Load load) {
   if (load == Trial::Load::kOff) return "";
   return absl::StrCat("  load: {type: test.Load, settings: {ledgers_per_tick: ",
-                      static_cast<int>(load), "}}\n");
+                      static_cast<int>(load),
+                      ", tick_ms: 5, most_seconds: 600}}\n",
+                      "singletons: {last-ledger: {type: test.Ledger}}\n");
 }
 
 absl::Status Await(const std::string& what,

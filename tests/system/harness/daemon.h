@@ -61,7 +61,8 @@ class Daemon {
   std::string address() const;
   std::string http_address() const;
   std::string data_dir() const { return folder_.Path("data"); }
-  std::string Log() const { return ReadFile(folder_.Path("log")); }
+  std::string log_file() const { return folder_.Path("log"); }
+  std::string Log() const { return ReadFile(log_file()); }
 
   // Returns at once.
   void Start();
@@ -146,6 +147,11 @@ class TestCluster {
   // By the first running node's view. Null if it has none.
   Daemon* Oldest();
 
+  // Gives every node KEY=VALUE from its next start.
+  void Set(const std::string& assignment) {
+    for (Daemon& daemon : daemons_)
+      daemon.options().overrides.push_back(assignment);
+  }
   // Sets each node's seeds from the addresses as they now are. Start() does.
   void SetSeeds();
   // Starts the nodes that do not run, then waits as AwaitWhole().

@@ -30,12 +30,6 @@ Bank::Bank(StoreServer& store, int nodes)
   }
 }
 
-void Bank::Set(const std::string& assignment) {
-  for (Daemon& daemon : cluster_) {
-    daemon.options().overrides.push_back(assignment);
-  }
-}
-
 bool Bank::Start() { return cluster_.Start() && AwaitSpread(); }
 
 bool Bank::AwaitSpread() {
@@ -57,10 +51,11 @@ std::vector<uint32_t> Bank::ShardsOf(Daemon& owner) {
   return shards;
 }
 
-absl::StatusOr<std::vector<int64_t>> Bank::Stored(const std::string& type,
-                                                  const std::string& id) {
+absl::StatusOr<std::vector<int64_t>> StoredDeposits(const StoreServer& store,
+                                                    const std::string& type,
+                                                    const std::string& id) {
   ActorSystem system;
-  const auto journal = Journal::Open(system, store_.Connector());
+  const auto journal = Journal::Open(system, store.Connector());
   if (!journal.ok()) return journal.status();
   const auto cursor = QueryEvents(*journal, {type, id});
   std::vector<int64_t> amounts;

@@ -27,7 +27,7 @@ class Bank {
   std::string Shared(const std::string& name) { return folder_.Path(name); }
 
   // Gives every node KEY=VALUE from its next start.
-  void Set(const std::string& assignment);
+  void Set(const std::string& assignment) { cluster_.Set(assignment); }
 
   // Starts the nodes that do not run, then waits as AwaitSpread().
   [[nodiscard]] bool Start();
@@ -36,15 +36,16 @@ class Bank {
   // The vaults' shards that `owner` holds.
   std::vector<uint32_t> ShardsOf(Daemon& owner);
 
-  // Reads an entity's deposits from the store, in order.
-  absl::StatusOr<std::vector<int64_t>> Stored(const std::string& type,
-                                              const std::string& id);
-
  private:
   StoreServer& store_;
   const TempDir folder_;
   TestCluster cluster_;
 };
+
+// Reads an entity's deposits from the store, in order.
+absl::StatusOr<std::vector<int64_t>> StoredDeposits(const StoreServer& store,
+                                                    const std::string& type,
+                                                    const std::string& id);
 
 demo::Deposit DepositOf(int64_t amount);
 

@@ -1,5 +1,6 @@
 #include "tests/system/persistence/depositors.h"
 
+#include <random>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -7,17 +8,19 @@
 
 namespace troupe::test {
 
-Depositors::Depositors(Bank& bank, std::string type, std::vector<Daemon*> nodes,
-                       Duration timeout)
-    : bank_(bank),
+Depositors::Depositors(const StoreServer& store, std::string type,
+                       std::vector<Daemon*> nodes, Duration timeout,
+                       Duration longest_rest)
+    : store_(store),
       type_(std::move(type)),
       nodes_(std::move(nodes)),
-      timeout_(timeout) {
+      timeout_(timeout),
+      longest_rest_(longest_rest) {
   for (int shard = 0; shard < Bank::kShards; ++shard) {
     Client& client = clients_.emplace_back();
     client.id = absl::StrCat(shard, "-client");
     client.keyed = shard % 2 == 1;
-    client.thread = std::thread([this, &client] { Run(client); });
+    client.thread = std::thread([this, &client, shard] { Run(client, shard); });
   }
 }
 
@@ -25,7 +28,8 @@ std::string Depositors::PathOf(const Client& client) const {
   return absl::StrCat("/entity/", type_, "/", client.id);
 }
 
-void Depositors::Run(Client& client) {
+void Depositors::Run(Client& client, int seed) {
+  std::mt19937_64 random(seed);
   int64_t amount = 1;
   for (size_t turn = 0; !stopping_; ++turn) {
     const auto balance = nodes_[turn % nodes_.size()]->Ask<demo::Balance>(
@@ -34,6 +38,7 @@ void Depositors::Run(Client& client) {
     if (balance.ok()) {
       client.balances[amount++] = balance->amount();
       ++client.acknowledged;
+      std::this_thread::sleep_for(longest_rest_ * (random() % 100) / 100);
       continue;
     }
     if (OutcomeOf(balance.status()) != Outcome::kNotDelivered) {
@@ -91,7 +96,7 @@ absl::Status Depositors::Audit(const Client& client, Daemon& witness) {
   const auto total =
       witness.Ask<demo::Balance>(PathOf(client), DepositOf(1 << 30));
   if (!total.ok()) return total.status();
-  const auto stored = bank_.Stored(type_, client.id);
+  const auto stored = StoredDeposits(store_, type_, client.id);
   if (!stored.ok()) return stored.status();
 
   std::map<int64_t, int64_t> expected = client.balances;

@@ -13,14 +13,16 @@
 
 namespace troupe::test {
 
-// Clients that deposit without pause through the given nodes, each to one
+// Clients that deposit through the given nodes, each to one
 // entity in a shard of its own. No two deposits have one amount, so the journal
 // shows what became of each. Every other client gives an idempotency key and
 // retries until it has an answer; the rest never retry.
 class Depositors {
  public:
-  Depositors(Bank& bank, std::string type, std::vector<Daemon*> nodes,
-             Duration timeout);
+  // After each deposit, a client rests for up to `longest_rest`.
+  Depositors(const StoreServer& store, std::string type,
+             std::vector<Daemon*> nodes, Duration timeout,
+             Duration longest_rest = {});
   ~Depositors() { Stop(); }
 
   // Waits until each has had a deposit acknowledged that began after this call.
@@ -50,14 +52,15 @@ class Depositors {
     std::thread thread;
   };
 
-  void Run(Client& client);
+  void Run(Client& client, int seed);
   std::string PathOf(const Client& client) const;
   absl::Status Audit(const Client& client, Daemon& witness);
 
-  Bank& bank_;
+  const StoreServer& store_;
   const std::string type_;
   const std::vector<Daemon*> nodes_;
   const Duration timeout_;
+  const Duration longest_rest_;
   std::atomic<bool> stopping_ = false;
   std::atomic<int> failures_ = 0;
   mutable Mutex mutex_;

@@ -1,7 +1,6 @@
 // Persistent entities in real daemons, through crashes, moves and outages.
 #include <algorithm>
 #include <csignal>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <future>
@@ -11,6 +10,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
+#include "tests/common/environment.h"
 #include "tests/system/faults/expect.h"
 #include "tests/system/faults/network.h"
 #include "tests/system/persistence/depositors.h"
@@ -24,11 +24,6 @@ using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
-
-int SizeFrom(const char* variable, int otherwise) {
-  const char* const text = std::getenv(variable);
-  return text != nullptr ? std::atoi(text) : otherwise;
-}
 
 std::string VaultIn(uint32_t shard) {
   return absl::StrCat("/entity/vault/", shard);
@@ -58,11 +53,12 @@ INSTANTIATE_TEST_SUITE_P(Stores, Durability, testing::ValuesIn(kStoreKinds),
 // Each round kills a node and the store, in either order or together. SQLite
 // lives in the nodes, so killing it means killing them all.
 TEST_P(Durability, KeepsEachAcknowledgedDepositOnceThroughKills) {
-  const int rounds = SizeFrom("TROUPE_KILL_ROUNDS", 3);
+  const int rounds = NumberFrom("TROUPE_KILL_ROUNDS", 3);
   const auto store = StoreServer::Started(GetParam());
   Bank bank(*store);
   ASSERT_TRUE(bank.Start());
-  Depositors load(bank, "account", {&bank[0], &bank[1], &bank[2]}, seconds(1));
+  Depositors load(*store, "account", {&bank[0], &bank[1], &bank[2]},
+                  seconds(1));
   std::mt19937 random(1);
   const auto kill_store = [&] {
     if (GetParam() != StoreKind::kSqlite) return store->Kill();
@@ -94,7 +90,7 @@ TEST_P(Durability, RunsNoEntityTwiceAsNodesJoinAndLeave) {
   const auto store = StoreServer::Started(GetParam());
   Bank bank(*store);
   ASSERT_TRUE(bank.Start());
-  Depositors load(bank, "vault", {&bank[0]}, kPatience);
+  Depositors load(*store, "vault", {&bank[0]}, kPatience);
   for (const int node : {1, 2}) {
     ASSERT_TRUE(load.AwaitProgress());
     ASSERT_EQ(bank[node].Stop(), 0);
@@ -161,7 +157,7 @@ TEST_P(Durability, RefusesTheLateWriteAndSurvivesTheLateClaimOfAnOldOwner) {
     return old_owner.Metric("troupe_journal_failed_writes_total") > 0;
   }));
   EXPECT_FALSE(late.get().ok());
-  EXPECT_THAT(bank.Stored("vault", std::to_string(shard)).value(),
+  EXPECT_THAT(StoredDeposits(*store, "vault", std::to_string(shard)).value(),
               ElementsAre(1));
 
   ASSERT_TRUE(bank.AwaitSpread());
@@ -181,7 +177,7 @@ TEST_P(Durability, FailsClearlyInAnOutageAndRecoversWithNoRestart) {
   const auto store = StoreServer::Started(GetParam());
   Bank bank(*store, 2);
   ASSERT_TRUE(bank.Start());
-  Depositors load(bank, "account", {&bank[0], &bank[1]}, kPatience);
+  Depositors load(*store, "account", {&bank[0], &bank[1]}, kPatience);
   ASSERT_TRUE(load.AwaitProgress());
 
   store->Kill();
@@ -202,7 +198,7 @@ TEST_P(Durability, FailsClearlyInAnOutageAndRecoversWithNoRestart) {
 
 TEST_P(Durability, RecoversADeadNodesEntitiesInTurnWhileOthersAnswer) {
   constexpr int kLimit = 8;
-  const int vaults = SizeFrom("TROUPE_STORM_ENTITIES", 2000);
+  const int vaults = NumberFrom("TROUPE_STORM_ENTITIES", 2000);
   const auto store = StoreServer::Started(GetParam());
   Bank bank(*store);
   bank.Set(absl::StrCat("journal.max_recoveries=", kLimit));
@@ -246,7 +242,7 @@ void FillTheDiskAndEmptyIt(StoreKind kind) {
   const auto store = StoreServer::Started(kind, {.parent = disk.Path("")});
   Bank bank(*store, 1);
   ASSERT_TRUE(bank.Start());
-  Depositors load(bank, "account", {&bank[0]}, kPatience);
+  Depositors load(*store, "account", {&bank[0]}, kPatience);
   ASSERT_TRUE(load.AwaitProgress());
 
   ASSERT_THAT(

@@ -48,7 +48,7 @@ TEST_P(Operations, RestoresABackupTakenUnderLoadForABrandNewCluster) {
     ASSERT_TRUE(old.Start());
     ASSERT_EQ(Deposit(old[0], 5, "first").value(), 5);
     ASSERT_EQ(Deposit(old[1], 7).value(), 12);
-    Depositors load(old, "account", {&old[0], &old[1]}, kPatience);
+    Depositors load(*store, "account", {&old[0], &old[1]}, kPatience);
     ASSERT_TRUE(load.AwaitProgress());
     store->Backup(folder.Path("backup"));
     ASSERT_EQ(Deposit(old[0], 100).value(), 112);
@@ -62,7 +62,7 @@ TEST_P(Operations, RestoresABackupTakenUnderLoadForABrandNewCluster) {
   // Each client deposited 1, 2, 3...
   for (int shard = 0; shard < Bank::kShards; ++shard) {
     const std::string id = std::to_string(shard) + "-client";
-    const int64_t count = bank.Stored("account", id).value().size();
+    const int64_t count = StoredDeposits(*store, "account", id).value().size();
     EXPECT_GE(count, 2);
     EXPECT_EQ(BalanceOf(bank[0], "/entity/account/" + id).value().amount(),
               count * (count + 1) / 2);

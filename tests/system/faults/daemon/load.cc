@@ -77,6 +77,7 @@ class Numberer {
 };
 
 Ref<Ledger> LedgerOf(Node& node, uint32_t ledger) {
+  if (ledger == kLedgers - 1) return node.Singleton<Ledger>("last-ledger");
   return node.Entities<Ledger>("ledger").Get(std::to_string(ledger));
 }
 
@@ -113,8 +114,11 @@ class Load : public Actor {
   Load(Node& node, const Settings& settings, const Trace* trace)
       : node_(node),
         ledgers_per_tick_(settings.ledgers_per_tick()),
+        most_ticks_(settings.most_seconds() * uint64_t{1000} /
+                    settings.tick_ms()),
         trace_(*trace) {
-    StartTimer("tick", Tick{}, milliseconds(5), Repeat::kFixedDelay);
+    StartTimer("tick", Tick{}, milliseconds(settings.tick_ms()),
+               Repeat::kFixedDelay);
     constexpr Duration kLongestHalt = 3 * kDefaultAskTimeout;
     CoordinatedShutdown& shutdown = System().coordinated_shutdown();
     absl::Status planned =
@@ -128,7 +132,7 @@ class Load : public Actor {
 
   void On(const Tick&) {
     if (ticks_ == 0 && !node_.cluster().ready()) return;
-    if (++ticks_ == kMostTicks) CancelTimer("tick");
+    if (++ticks_ == most_ticks_) CancelTimer("tick");
     for (int i = 0; i < ledgers_per_tick_; ++i) Visit(next_++ % kLedgers);
     if (ticks_ % kTicksPerPass != 0) return;
     const uint32_t passes = ticks_ / kTicksPerPass;
@@ -146,7 +150,6 @@ class Load : public Actor {
 
  private:
   static constexpr uint32_t kTicksPerPass = 4;
-  static constexpr uint32_t kMostTicks = 120'000;  // Ten minutes.
 
   void Visit(uint32_t id) {
     const Ref<Ledger> ledger = LedgerOf(node_, id);
@@ -163,6 +166,7 @@ class Load : public Actor {
 
   Node& node_;
   const int ledgers_per_tick_;
+  const uint64_t most_ticks_;
   const Trace& trace_;
   Numberer numberer_{trace_};
   const std::shared_ptr<std::atomic<int>> asking_ =
