@@ -45,9 +45,17 @@ charts:
 	scripts/charts.py
 
 # A .deb in build/release.
-package: all
+package: configure
 	@scripts/install-packages package
+	$(BUILD) --target installable
 	cpack --config build/release/CPackConfig.cmake -B build/release
+
+# The same files, under PREFIX.
+.PHONY: install
+PREFIX ?= /usr/local
+install: configure
+	$(BUILD) --target installable
+	cmake --install build/release --prefix $(PREFIX)
 
 # Only build/release/bin/troupe.
 daemon: configure
