@@ -1,6 +1,7 @@
 #include "cluster/src/data/editor.h"
 
 #include <stdexcept>
+#include <tuple>
 
 #include "absl/strings/str_cat.h"
 
@@ -24,8 +25,9 @@ std::vector<std::pair<Dot, v1::DataCell>> Editor::Read(
   const Store::Cells& cells = value().cells;
   for (auto cell = cells.lower_bound({prefix});
        cell != cells.end() && cell->first.path.starts_with(prefix); ++cell) {
-    found.emplace_back(cell->first.dot, v1::DataCell())
-        .second.ParseFromString(cell->second);
+    // The same type of data wrote the cell, so it parses.
+    std::ignore = found.emplace_back(cell->first.dot, v1::DataCell())
+                      .second.ParseFromString(cell->second);
   }
   return found;
 }
