@@ -136,12 +136,13 @@ double Seconds(Work work, int repeats = 1) {
   return watch.Seconds() / repeats;
 }
 
+constexpr double kSteadyRate = 10'000;
+
 // A third daemon joins and leaves, while asks go on.
 Lines JoinAndLeave(Stage& stage, Traffic traffic, const std::string& unit,
                    double units) {
   Timing meanwhile;
   std::jthread asking([&](const std::stop_token& stop) {
-    traffic.rate = 10'000;
     traffic.length = kForever;
     traffic.stop = stop;
     meanwhile = *Send(stage, kMember, traffic);
@@ -197,7 +198,9 @@ Lines LifeOfShards(const Setup& setup, const Traffic& traffic) {
   lines.push_back({"/metrics: µs a type"});
   lines.back().by_way[kHttp] = Seconds(used, 10) * 1e6 / setup.types;
 
-  for (Costs& costs : JoinAndLeave(stage, traffic, "a shard", 1e6 / each))
+  Traffic paced = traffic;
+  paced.rate = kSteadyRate;
+  for (Costs& costs : JoinAndLeave(stage, paced, "a shard", 1e6 / each))
     lines.push_back(std::move(costs));
   return lines;
 }
@@ -215,9 +218,18 @@ Lines ManyShards(int shards) {
 Lines ManyEntities(int entities) {
   Stage stage;
   Visit(stage, kMember, entities);
-  Lines lines = JoinAndLeave(stage, {.keys = entities}, "an entity", entities);
+  Lines lines = JoinAndLeave(stage, {.keys = entities, .rate = kSteadyRate},
+                             "an entity", entities);
   Must(stage.Total("entities") == entities, "entities were lost");
   return lines;
+}
+
+// Entities that await each other, three asks deep and as fast as they can.
+Lines Chains(int callers) {
+  Stage stage({.entity = "type: Relay"});
+  Traffic traffic = {.callers = callers};
+  traffic.cargo.add_numbers(3);
+  return JoinAndLeave(stage, traffic, "a shard", stage.shards());
 }
 
 class Sum : public Actor {
@@ -327,6 +339,7 @@ std::vector<Row> Rows() {
       {"types", "types", {10, 100}, ManyTypes},
       {"shards", "shards", {1000, 10'000}, ManyShards},
       {"moves", "entities", {100'000, 1'000'000}, ManyEntities},
+      {"chains", "callers", {16, 160}, Chains},
       {"threads", "threads", {2, 20}, Threads},
       {"workers", "workers", {2, 20}, Workers},
       {"half_load", "entities", {1000, 10'000}, HalfLoad}};

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/match.h"
+#include "troupe/core/random.h"
 #include "troupe/persistence/event_sourced.h"
 #include "troupe/sharding/entity.h"
 #include "wide.pb.h"
@@ -28,6 +29,21 @@ class Diary : public EventSourced<Diary, Cargo> {
     co_return state();
   }
   static void Apply(Cargo& state, const Cargo& event) { state = event; }
+};
+
+// Ids count up in layers of a thousand, and each but the last asks into the
+// next. So entities alone cannot deadlock.
+class Relay : public Entity {
+ public:
+  using Accepts = Messages<Cargo>;
+
+  Task<absl::StatusOr<Cargo>> On(const Cargo& cargo) {
+    const int layer = std::stoi(id()) / 1000;
+    if (layer == cargo.numbers(0)) co_return cargo;
+    const AnyRef next =
+        Sibling(absl::StrCat((layer + 1) * 1000 + ThreadRandom()() % 1000));
+    co_return co_await next.Ask<Cargo>(cargo);
+  }
 };
 
 std::string ToYaml(const Setup& setup, const std::string& journal) {
@@ -63,7 +79,9 @@ void Must(const absl::Status& status) {
   if (!status.ok()) Must(false, status.ToString());
 }
 
-Types WideTypes() { return Types().Add<Mirror>("Mirror").Add<Diary>("Diary"); }
+Types WideTypes() {
+  return Types().Add<Mirror>("Mirror").Add<Diary>("Diary").Add<Relay>("Relay");
+}
 
 Stage::Stage(const Setup& setup)
     : types_(setup.types),

@@ -14,7 +14,8 @@ void Must(bool right, const std::string& otherwise);
 void Must(const absl::Status& status);
 
 // "Mirror" answers a Cargo with itself, and is carried along on moves. "Diary"
-// stores an event first.
+// stores an event first. "Relay" first sends it down a chain of as many asks
+// as its first number.
 Types WideTypes();
 
 // How a stage differs from the defaults.

@@ -45,7 +45,7 @@ void Coordinator::OnReport(MemberId from, const v1::RegionReport& report,
     region.holdings.assign(report.holdings().begin(), report.holdings().end());
     Plan();
   }
-  for (auto& [type, table] : tables_) table.Advance(now);
+  Advance(now);
   if (ledger_.version == before) {
     Update(from, region, now);
   } else {
@@ -54,7 +54,7 @@ void Coordinator::OnReport(MemberId from, const v1::RegionReport& report,
 }
 
 void Coordinator::Tick(Instant now) {
-  for (auto& [type, table] : tables_) table.Advance(now);
+  Advance(now);
   for (auto& [member, region] : ledger_.regions) Update(member, region, now);
 }
 
@@ -111,6 +111,15 @@ void Coordinator::Plan() {
             hosts.nodes, *hosts.settings,
             local == types_.end() ? nullptr : local->options.allocate);
   }
+}
+
+void Coordinator::Advance(Instant now) {
+  uint64_t moving = 0;
+  for (auto& [type, table] : tables_) {
+    table.Advance(now);
+    moving += table.EntitiesMoving(now);
+  }
+  for (auto& [type, table] : tables_) table.StartMoves(now, moving);
 }
 
 bool Coordinator::Behind(const RegionRecord& region) const {

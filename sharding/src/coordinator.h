@@ -33,6 +33,7 @@ class Coordinator {
  private:
   bool recovered() const { return ledger_.version > 0; }
   void Plan();
+  void Advance(Instant now);
   bool Behind(const RegionRecord& region) const;
   void Update(MemberId member, RegionRecord& region, Instant now);
 

@@ -50,6 +50,7 @@ class EntityHost final : public ShardHost {
   void Refuse(int shard) override { at(shard).Refuse(); }
   bool TakeUsed(int shard) override { return at(shard).TakeUsed(); }
   bool Buffering() const override { return context_.buffered > 0; }
+  size_t Entities() const override { return context_.live; }
   bool CanStart(int shard) override { return at(shard).CanStart(); }
   void Start(int shard, std::string parcel, uint64_t view) override;
   void Drain(int shard) override { at(shard).Drain(); }

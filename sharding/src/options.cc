@@ -75,7 +75,7 @@ std::string FindFault(const EntityOptions& options) {
   if (options.rebalance_threshold < 1) {
     return "rebalance_threshold must be at least 1";
   }
-  if (options.max_moves < 1) return "max_moves must be at least 1";
+  if (options.max_moves.value_or(1) < 1) return "max_moves must be at least 1";
   return "";
 }
 

@@ -120,6 +120,7 @@ void Region::Report(Instant now) {
   for (const RegionType& type : types_) {
     if (applied_ != revision_) type.AddHoldings(report);
     if (version_ != 0) type.AddPending(report);
+    type.AddSize(report);
   }
   redeclare_at_ = now + kRetryAfter;
 }

@@ -180,6 +180,14 @@ void RegionType::AddPending(v1::RegionReport& report) const {
   pending.mutable_shards()->Add(ids.begin(), ids.end());
 }
 
+void RegionType::AddSize(v1::RegionReport& report) const {
+  const size_t mean = serving_.empty() ? 0 : host_.Entities() / serving_.size();
+  if (mean == 0) return;
+  v1::RegionReport::ShardSize& size = *report.add_sizes();
+  size.set_type(name());
+  size.set_entities(mean);
+}
+
 void RegionType::AddHoldings(v1::RegionReport& report) const {
   const EntityOptions& options = type_.options;
   const Member& self = *context_.roster.Find(context_.outbox.self);
@@ -190,7 +198,8 @@ void RegionType::AddHoldings(v1::RegionReport& report) const {
   declaration.set_hosts(!options.proxy_only &&
                         (options.role.empty() || self.HasRole(options.role)));
   declaration.set_rebalance_threshold(options.rebalance_threshold);
-  declaration.set_max_moves(options.max_moves);
+  declaration.set_max_moves(
+      options.max_moves.value_or(std::max(options.shards / 8, 32)));
   declaration.set_singleton(IsSingleton(name()));
 
   holdings.mutable_serving()->Add(serving_.begin(), serving_.end());

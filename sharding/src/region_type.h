@@ -41,6 +41,7 @@ class RegionType {
   void OnPiece(const v1::ParcelPiece& piece);
 
   void AddPending(v1::RegionReport& report) const;
+  void AddSize(v1::RegionReport& report) const;
   void AddHoldings(v1::RegionReport& report) const;
 
   // Whether no shard, parcel or buffered message is left here.

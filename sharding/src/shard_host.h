@@ -1,6 +1,7 @@
 #ifndef TROUPE_SHARDING_SRC_SHARD_HOST_H_
 #define TROUPE_SHARDING_SRC_SHARD_HOST_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <optional>
@@ -36,6 +37,8 @@ class ShardHost {
 
   // Ownership.
 
+  // How many run in the shards that are not draining.
+  virtual size_t Entities() const = 0;
   // False while entities that were discarded are still stopping.
   virtual bool CanStart(int shard) = 0;
   // Takes the shard up, with the parcel that its last owner released, if any.

@@ -10,13 +10,28 @@ namespace {
 
 constexpr int kMaxDoublings = 16;
 
-// How long a shard may stay closed before its move is called off.
-Duration Patience(int call_offs) {
-  return std::chrono::milliseconds(100) *
-         (1 << std::min(call_offs, kMaxDoublings));
+// Shards that move together pause until nearly all of them have moved. This
+// many entities take about 30 ms. A larger shard moves by itself.
+constexpr uint64_t kMostEntitiesMoving = 16'000;
+
+// Allows each entity ten times what it takes on an idle machine.
+Duration FirstPatience(uint64_t entities) {
+  return std::chrono::milliseconds(100) +
+         std::chrono::microseconds(20) * static_cast<int64_t>(entities);
 }
 
 }  // namespace
+
+Duration ShardTable::Shard::Patience() const {
+  return FirstPatience(entities) * (1 << std::min(call_offs, kMaxDoublings));
+}
+
+uint64_t RegionRecord::ShardSize(const std::string& type) const {
+  for (const v1::RegionReport::ShardSize& size : latest.sizes()) {
+    if (size.type() == type) return size.entities();
+  }
+  return 0;
+}
 
 bool RegionRecord::Finished(const std::string& type, int shard,
                             uint64_t version) const {
@@ -146,13 +161,21 @@ void ShardTable::Plan(const std::vector<const Member*>& nodes,
       misplaced_.insert(id);
     }
   }
+  if (!misplaced_.empty()) roll_call_ = ledger_.broadcast = ++ledger_.version;
 }
 
 void ShardTable::Advance(Instant now) {
   for (auto next = unsettled_.begin(); next != unsettled_.end();) {
     Step(*next++, now);  // It may take that shard out of the set.
   }
-  StartMoves(now);
+}
+
+uint64_t ShardTable::EntitiesMoving(Instant now) const {
+  uint64_t moving = 0;
+  for (const int id : unsettled_) {
+    if (now < shards_[id].stalled_at) moving += shards_[id].entities;
+  }
+  return moving;
 }
 
 void ShardTable::Step(int id, Instant now) {
@@ -168,7 +191,7 @@ void ShardTable::Step(int id, Instant now) {
     }
   } else if (shard.phase == v1::SHARD_PHASE_CLOSING && AllFinished(id)) {
     // Time that slow links took must not count against the entities.
-    shard.deadline = now + Patience(shard.call_offs);
+    shard.deadline = now + shard.Patience();
     Set(id, v1::SHARD_PHASE_DRAINING, shard.owner);
   } else if (shard.phase == v1::SHARD_PHASE_DRAINING && OwnerFinished(id)) {
     GrantToTarget(id, shard.owner);
@@ -185,15 +208,15 @@ void ShardTable::CallOff(int id, Instant now) {
   // senders.
   shard.eased = shard.phase == v1::SHARD_PHASE_DRAINING && !shard.eased;
   // Time for the buffers to be served.
-  shard.deadline = now + Patience(shard.call_offs) / 8;
+  shard.deadline = now + shard.Patience() / 8;
   // The owner may have released it by now, so it is the source too.
   Set(id, v1::SHARD_PHASE_STARTING, shard.owner, shard.owner);
 }
 
 void ShardTable::Ease(int id, Instant now) {
   Shard& shard = shards_[id];
-  shard.eased_until = now + Patience(shard.call_offs) / 8;
-  shard.deadline = now + Patience(shard.call_offs) / 2;
+  shard.eased_until = now + shard.Patience() / 8;
+  shard.deadline = now + shard.Patience() / 2;
   shard.awaited = kNobody;
   Set(id, v1::SHARD_PHASE_EASING, shard.owner);
 }
@@ -202,33 +225,39 @@ void ShardTable::Reopen(int id) {
   Shard& shard = shards_[id];
   shard.eased = false;
   Set(id, v1::SHARD_PHASE_OPEN, shard.owner);
-  if (shard.call_offs > 0) reopened_ = shard.version;
+  if (shard.call_offs > 0) roll_call_ = shard.version;
   if (shard.owner != shard.target) misplaced_.insert(id);
 }
 
 void ShardTable::StartClosing(int id, Instant now) {
   Shard& shard = shards_[id];
-  shard.deadline = now + Patience(shard.call_offs);
+  shard.deadline = now + shard.Patience();
   shard.awaited = kNobody;
   Set(id, v1::SHARD_PHASE_CLOSING, shard.owner);
 }
 
-void ShardTable::StartMoves(Instant now) {
+void ShardTable::StartMoves(Instant now, uint64_t& moving) {
   if (misplaced_.empty()) return;
-  if (reopened_ != 0) {
+  if (roll_call_ != 0) {
     for (const auto& [member, region] : ledger_.regions) {
-      if (region.reported && region.latest.version() < reopened_) return;
+      if (region.reported && region.latest.version() < roll_call_) return;
     }
-    reopened_ = 0;
+    roll_call_ = 0;
   }
   for (auto next = misplaced_.begin(); next != misplaced_.end();) {
     const int id = *next++;
     Shard& shard = shards_[id];
+    if (now < shard.deadline) continue;
+    shard.entities =
+        ledger_.regions.at(shard.owner).ShardSize(settings_.type());
+    const bool fits =
+        unsettled_.size() < settings_.max_moves() &&
+        (moving == 0 || moving + shard.entities <= kMostEntitiesMoving);
     // With nowhere to go, there is no service left to protect.
-    if (shard.target != kNobody && unsettled_.size() >= settings_.max_moves()) {
-      return;
-    }
-    if (now >= shard.deadline) StartClosing(id, now);
+    if (!fits && shard.target != kNobody) return;
+    moving += shard.entities;
+    shard.stalled_at = now + 4 * FirstPatience(shard.entities);
+    StartClosing(id, now);
   }
 }
 

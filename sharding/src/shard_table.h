@@ -17,6 +17,8 @@ namespace troupe::sharding {
 struct RegionRecord {
   // Whether it has done what `version` of a shard's entry asks of it.
   bool Finished(const std::string& type, int shard, uint64_t version) const;
+  // How many entities one of its shards holds, on average.
+  uint64_t ShardSize(const std::string& type) const;
 
   bool reported = false;
   // From its first report of `revision`.
@@ -53,8 +55,12 @@ class ShardTable {
             const v1::EntityDeclaration& settings,
             const AllocationStrategy& strategy);
 
-  // Takes every step that the reports so far allow.
+  // Takes every step of its moves that the reports so far allow.
   void Advance(Instant now);
+  // Leaves out moves that have stalled, so that they hold up no others.
+  uint64_t EntitiesMoving(Instant now) const;
+  // `moving` counts the entities that move in all tables, and is added to.
+  void StartMoves(Instant now, uint64_t& moving);
 
   // Adds the entries that changed after `version`.
   void AddChanges(uint64_t version, v1::ShardUpdate& update) const;
@@ -64,6 +70,9 @@ class ShardTable {
 
  private:
   struct Shard {
+    // How long it may stay closed before its move is called off.
+    Duration Patience() const;
+
     v1::ShardPhase phase = v1::SHARD_PHASE_HOMELESS;
     MemberId owner;
     MemberId source;  // While starting, who holds its parcel.
@@ -75,6 +84,8 @@ class ShardTable {
     int call_offs = 0;  // Since it last moved.
     bool eased = false;  // Since it was last open.
     Instant eased_until;
+    uint64_t entities = 0;                // About as many as its move carries.
+    Instant stalled_at = Instant::min();  // If that move has not ended by then.
     // When the move is called off or, after that, may be tried again.
     Instant deadline = Instant::min();
   };
@@ -88,7 +99,6 @@ class ShardTable {
   void Ease(int id, Instant now);
   void Reopen(int id);
   void StartClosing(int id, Instant now);
-  void StartMoves(Instant now);
   bool AllFinished(int id);
   bool OwnerFinished(int id) const;
 
@@ -100,9 +110,10 @@ class ShardTable {
   std::map<uint64_t, int> changes_;  // Each shard, by its version.
   std::set<int> unsettled_;          // Neither open nor homeless.
   std::set<int> misplaced_;          // Open, but not at their target.
-  // After a call-off, no move starts until every region has this version. A
-  // silent one would only make the next shards pause in vain.
-  uint64_t reopened_ = 0;
+  // No move starts until every region has reported this version, which is that
+  // of the last plan or call-off. The reports say how large the shards are, and
+  // a silent region would only make shards pause in vain.
+  uint64_t roll_call_ = 0;
 };
 
 }  // namespace troupe::sharding

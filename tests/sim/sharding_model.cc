@@ -157,6 +157,12 @@ class ShardingProcess final : public Process, private sharding::ShardHost {
   }
   bool Buffering() const override { return buffered_ > 0; }
 
+  size_t Entities() const override {
+    return model_.options.shard_size *
+           std::ranges::count_if(entities_, [](const auto& entity) {
+             return !entity.second.draining;
+           });
+  }
   bool CanStart(int) override { return environment_.Random(20) != 0; }
   void Start(int shard, std::string parcel, uint64_t view) override {
     ShardHistory& history = model_.shards[shard];

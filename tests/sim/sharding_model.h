@@ -33,6 +33,8 @@ struct ShardingModelOptions {
   Duration send_every = std::chrono::milliseconds(200);
   // One handler in 50 takes up to this long.
   Duration slow_handler = std::chrono::milliseconds(400);
+  // How many entities each shard is said to hold.
+  size_t shard_size = 1;
   // Adjusts a node as it starts.
   std::function<void(const std::string& address, ClusterOptions&,
                      EntityOptions&)>

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <memory>
 #include <string>
+#include <tuple>
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -169,6 +170,41 @@ TEST_F(ShardingStory, NoMoreShardsPauseAtOnceThanTheLimit) {
   Leave(1);
   ExpectSettled();
   EXPECT_EQ(model_.most_closed, 4);
+}
+
+TEST_F(ShardingStory, FewerShardsPauseAtOnceAsTheyFillWithEntities) {
+  Form(5);
+  for (const auto [leaver, size, at_once] :
+       {std::tuple(4, 1, 12), {3, 5000, 3}, {2, 100'000, 1}}) {
+    model_.options.shard_size = size;
+    model_.most_closed = 0;
+    Leave(leaver);
+    AwaitRouted();
+    EXPECT_EQ(model_.most_closed, at_once) << "with shards of " << size;
+  }
+  ExpectSettled();
+}
+
+TEST_F(ShardingStory, ALargeShardGetsLongerToDrain) {
+  model_.options.shard_size = 100'000;
+  model_.options.send_every = 10ms;
+  model_.options.slow_handler = 1s;
+  Form(3);
+  world_.RunFor(5s);
+  const uint64_t call_offs = Sum(&ShardHistory::call_offs);
+  Leave(0);
+  EXPECT_EQ(Sum(&ShardHistory::call_offs), call_offs);
+}
+
+TEST(ShardingScale, AnEighthOfManyShardsMoveAtOnce) {
+  ShardingModel model({.entities = {.shards = 800}, .send_every = 0s});
+  World world(1, {.plugin = &model});
+  ASSERT_TRUE(world.Form(3));
+  world.RunFor(2s);
+  model.most_closed = 0;
+  world.node(2).Leave();
+  ASSERT_TRUE(world.RunUntil([&] { return !world.node(2).running(); }, 20s));
+  EXPECT_EQ(model.most_closed, 100);
 }
 
 TEST_F(ShardingStory, WhenTheCoordinatorDiesOnlyItsOwnShardsPause) {

@@ -75,8 +75,11 @@ Binding DefineEntity(EntityConfig* c, Scope scope) {
           {"rebalance_threshold",
            "Shards move once two nodes differ by more than this many.",
            Integer(&o.rebalance_threshold, 1, kMaxShards)},
-          {"max_moves", "How many shards move at once.",
-           Integer(&o.max_moves, 1, kMaxShards)},
+          {"max_moves",
+           "How many shards move at once, by default an eighth of them and at "
+           "least 32. Fewer do if they hold many entities.",
+           Optional(&o.max_moves,
+                    [](int* moves) { return Integer(moves, 1, kMaxShards); })},
           {"allocation",
            "A name given to `Types::AddAllocation`. By default the shards are "
            "spread evenly.",

@@ -40,8 +40,9 @@ struct EntityOptions {
 
   // Shards move once two nodes differ by more than this many.
   int rebalance_threshold = 1;
-  // How many shards move at once. More finish sooner, but each pauses longer.
-  int max_moves = 32;
+  // How many shards move at once, by default an eighth of them and at least 32.
+  // Fewer do if they hold many entities, so that each pauses only briefly.
+  std::optional<int> max_moves;
 
   // Notes in the journal which entities run, and starts them again after a
   // move, a crash or a restart of the whole cluster, until they passivate
