@@ -39,8 +39,10 @@ struct Gauge {
 };
 constexpr Gauge kGauges[] = {
     {"MiB resident", ResidentBytes, kMebibyte, 4},
-    {"threads", Threads, 1, 2},
-    {"descriptors", Descriptors, 1, 4},
+    // gRPC starts a few executor and timer threads only once it needs them.
+    {"threads", Threads, 1, 4},
+    // Each depositor may have a connection open, or share another's.
+    {"descriptors", Descriptors, 1, Bank::kShards},
 };
 
 class Soaker {

@@ -1,5 +1,6 @@
 #include "troupe/core/internal/pool.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/base/config.h"
@@ -13,14 +14,20 @@ constexpr size_t kCachedBytesPerClass = 0;
 constexpr size_t kCachedBytesPerClass = 128 * 1024;
 #endif
 
-constexpr int kRefillBlocks = 32;
+constexpr uint32_t kRefillBlocks = 32;
+
+// A cache is widened only when it runs empty. Otherwise a thread that frees
+// what others allocate would, over minutes, hoard the most of every class.
+void Widen(size_t index) {
+  const uint32_t most = kCachedBytesPerClass / ((index + 1) * kPoolStep);
+  uint32_t& room = free_lists[index].room;
+  room = std::min(room + kRefillBlocks, most);
+}
 
 // Opens a thread's caches at their first use, and empties them at its exit.
 struct CacheLifetime {
   CacheLifetime() {
-    for (size_t i = 0; i < kPoolClasses; ++i) {
-      free_lists[i].room = kCachedBytesPerClass / ((i + 1) * kPoolStep);
-    }
+    for (size_t i = 0; i < kPoolClasses; ++i) Widen(i);
   }
   ~CacheLifetime() {
     for (FreeList& list : free_lists) {
@@ -50,8 +57,9 @@ void* RefillAndAllocate(size_t index) {
   const size_t bytes = (index + 1) * kPoolStep;
   void* const wanted = ::operator new(bytes);
   FreeList& list = free_lists[index];
+  if (list.room > 0) Widen(index);  // Unless it is closed.
   void** end = &list.first;
-  for (int i = 0; i < kRefillBlocks && list.room > 0; ++i, --list.room) {
+  for (uint32_t i = 0; i < kRefillBlocks && list.room > 0; ++i, --list.room) {
     *end = new (::operator new(bytes)) void*(nullptr);
     end = static_cast<void**>(*end);
   }
