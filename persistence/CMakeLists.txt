@@ -4,8 +4,4 @@ troupe_add_module(persistence
 target_include_directories(troupe_persistence SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
 # Each store, and the suite that they pass, is a target of its own.
-file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(part IN LISTS parts)
-  cmake_path(GET part PARENT_PATH folder)
-  add_subdirectory(${folder})
-endforeach()
+troupe_add_folders()

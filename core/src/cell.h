@@ -20,6 +20,7 @@
 #include "troupe/core/actor.h"
 #include "troupe/core/dead_letter.h"
 #include "troupe/core/host.h"
+#include "troupe/core/internal/exception.h"
 #include "troupe/core/message_queue.h"
 #include "troupe/core/mutex.h"
 
@@ -73,9 +74,6 @@ using Cause = std::shared_ptr<const std::exception_ptr>;
 inline Cause Share(std::exception_ptr exception) {
   return std::make_shared<const std::exception_ptr>(std::move(exception));
 }
-
-// The text of any exception.
-std::string Describe(const std::exception_ptr& cause);
 
 const ActorOptions& DefaultOptions();
 

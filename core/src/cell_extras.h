@@ -14,9 +14,9 @@
 #include "core/src/blocking_call.h"
 #include "core/src/cell.h"
 #include "core/src/priority_queue.h"
-#include "core/src/restart_history.h"
 #include "core/src/router.h"
 #include "troupe/core/interceptor.h"
+#include "troupe/core/internal/restart_history.h"
 #include "troupe/core/timer.h"
 
 namespace troupe::internal {

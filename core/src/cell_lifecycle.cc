@@ -1,13 +1,12 @@
 // Start, failure, supervision, restart and stop.
-#include <random>
 #include <stdexcept>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "core/src/cell.h"
 #include "core/src/cell_extras.h"
-#include "core/src/random.h"
 #include "core/src/runtime.h"
+#include "troupe/core/random.h"
 
 namespace troupe::internal {
 namespace {
@@ -20,18 +19,6 @@ class StoppedItself : public std::runtime_error {
  public:
   StoppedItself() : std::runtime_error("it stopped itself") {}
 };
-
-// Calls `use` with the exception, whatever was thrown.
-template <class Use>
-auto WithException(const std::exception_ptr& cause, Use use) {
-  try {
-    std::rethrow_exception(cause);
-  } catch (const std::exception& exception) {
-    return use(exception);
-  } catch (...) {
-    return use(std::runtime_error("an exception that is not a std::exception"));
-  }
-}
 
 template <class Error>
 bool IsA(const std::exception& exception) {
@@ -46,17 +33,7 @@ Directive Decide(const Supervision& supervision, const std::exception& cause) {
   return hopeless ? Directive::kStop : Directive::kRestart;
 }
 
-double RandomFraction() {
-  return std::uniform_real_distribution<double>()(ThreadRandom());
-}
-
 }  // namespace
-
-std::string Describe(const std::exception_ptr& cause) {
-  return WithException(cause, [](const std::exception& exception) {
-    return std::string(exception.what());
-  });
-}
 
 // Hooks and handlers only ask for a phase. Its work is done here, between them.
 void Cell::Advance() {

@@ -1,6 +1,5 @@
 #include "core/src/directory.h"
 
-#include <random>
 #include <utility>
 #include <vector>
 
@@ -9,11 +8,10 @@
 #include "absl/strings/str_split.h"
 #include "core/src/cell.h"
 #include "core/src/runtime.h"
+#include "troupe/core/random.h"
 
 namespace troupe::internal {
 namespace {
-
-constexpr size_t kSmallestSweep = 64;
 
 // What a URI stands for once its actor is gone.
 class Missing final : public Recipient {
@@ -43,10 +41,8 @@ class Missing final : public Recipient {
 
 }  // namespace
 
-Directory::Directory(Runtime& runtime) : runtime_(runtime) {
-  std::random_device random;
-  last_id_ = std::uniform_int_distribution<uint64_t>()(random) >> 1;
-}
+Directory::Directory(Runtime& runtime)
+    : runtime_(runtime), last_id_(RandomId() >> 1) {}
 
 std::string_view Directory::Localize(std::string_view uri) {
   Lock lock(mutex_);
@@ -124,18 +120,12 @@ std::string Directory::Uri(const AnyRef& ref) {
   if (ref.recipient()->kind() == Recipient::Kind::kAddressed)
     return uri_prefix_ + path;
   if (cleared_) return absl::StrCat(uri_prefix_, path, "#0");
-  if (by_id_.size() >= sweep_at_) {
-    for (auto entry = by_id_.begin(); entry != by_id_.end();) {
-      if (entry->second.recipient()->Finished()) {
-        ids_.erase(entry->second.recipient());
-        forgotten.push_back(std::move(entry->second));
-        by_id_.erase(entry++);
-      } else {
-        ++entry;
-      }
-    }
-    sweep_at_ = std::max(2 * by_id_.size(), kSmallestSweep);
-  }
+  sweeper_.SweepIfDue(by_id_, [&](const auto& entry) {
+    if (!entry.second.recipient()->Finished()) return false;
+    forgotten.push_back(entry.second);
+    return true;
+  });
+  for (const AnyRef& gone : forgotten) ids_.erase(gone.recipient());
   const auto [entry, added] = ids_.emplace(ref.recipient(), last_id_ + 1);
   if (added) by_id_.emplace(++last_id_, ref);
   return absl::StrCat(uri_prefix_, path, "#", absl::Hex(entry->second));

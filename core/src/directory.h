@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "troupe/core/internal/sweeper.h"
 #include "troupe/core/mutex.h"
 #include "troupe/core/system.h"
 
@@ -46,8 +47,7 @@ class Directory {
   uint64_t last_id_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<uint64_t, AnyRef> by_id_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<const Recipient*, uint64_t> ids_ ABSL_GUARDED_BY(mutex_);
-  // Finished actors are forgotten whenever the table has doubled.
-  size_t sweep_at_ ABSL_GUARDED_BY(mutex_) = 0;
+  Sweeper sweeper_ ABSL_GUARDED_BY(mutex_);  // Forgets finished actors.
   bool cleared_ ABSL_GUARDED_BY(mutex_) = false;
 };
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <utility>
 
-#include "core/src/timers.h"
+#include "troupe/core/deadline.h"
 #include "troupe/core/mutex.h"
 #include "troupe/core/outcome.h"
 #include "troupe/core/system.h"

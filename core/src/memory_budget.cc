@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/src/machine.h"
+#include "troupe/core/resident_memory.h"
 
 namespace troupe::internal {
 namespace {

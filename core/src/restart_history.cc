@@ -1,4 +1,4 @@
-#include "core/src/restart_history.h"
+#include "troupe/core/internal/restart_history.h"
 
 #include <algorithm>
 #include <cmath>

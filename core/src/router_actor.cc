@@ -7,7 +7,7 @@
 #include "core/src/cell.h"
 #include "core/src/router.h"
 #include "core/src/runtime.h"
-#include "troupe/core/stand_in.h"
+#include "troupe/core/internal/stand_in.h"
 #include "troupe/core/system.h"
 
 namespace troupe::internal {

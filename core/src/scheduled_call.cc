@@ -9,7 +9,6 @@ namespace troupe {
 namespace {
 
 using internal::Alarm;
-using internal::Deadline;
 using internal::Runtime;
 
 // Holds a reference to itself while its alarm is set.

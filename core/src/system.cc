@@ -8,7 +8,6 @@
 
 namespace troupe {
 
-using internal::Deadline;
 using internal::Runtime;
 
 ActorSystem::ActorSystem(SystemOptions options)

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "core/src/timer_wheel.h"
+#include "troupe/core/deadline.h"
 #include "troupe/core/time.h"
 
 namespace troupe::internal {
@@ -64,11 +65,6 @@ class Timers {
   bool stopping_ = false;
   std::thread thread_;
 };
-
-// `start + delay`, which stops at the end of time.
-inline Instant Deadline(Instant start, Duration delay) {
-  return delay >= Instant::max() - start ? Instant::max() : start + delay;
-}
 
 }  // namespace troupe::internal
 

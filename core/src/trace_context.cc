@@ -2,12 +2,12 @@
 #include <algorithm>
 #include <charconv>
 #include <cstring>
-#include <random>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "troupe/core/context.h"
+#include "troupe/core/random.h"
 
 namespace troupe {
 namespace {
@@ -18,16 +18,6 @@ constexpr size_t kTraceIdAt = 3;
 constexpr size_t kSpanIdAt = 36;
 constexpr size_t kFlagsAt = 53;
 constexpr size_t kLongestState = 512;
-
-// Ids must differ across all nodes, so this has more state than ThreadRandom.
-uint64_t NewId() {
-  thread_local std::mt19937_64 random = [] {
-    std::random_device device;
-    std::seed_seq seed = {device(), device(), device(), device()};
-    return std::mt19937_64(seed);
-  }();
-  return std::max<uint64_t>(random(), 1);
-}
 
 bool IsWellFormed(std::string_view text) {
   // A later version may add fields.
@@ -78,15 +68,15 @@ std::optional<TraceContext> TraceContext::Parse(std::string_view traceparent,
 }
 
 TraceContext TraceContext::Root() {
-  TraceContext trace = {.span_id = NewId(), .sampled = true};
-  const uint64_t halves[] = {NewId(), NewId()};
+  TraceContext trace = {.span_id = RandomId(), .sampled = true};
+  const uint64_t halves[] = {RandomId(), RandomId()};
   std::memcpy(trace.trace_id.data(), halves, sizeof halves);
   return trace;
 }
 
 TraceContext TraceContext::Child() const {
   TraceContext child = *this;
-  child.span_id = NewId();
+  child.span_id = RandomId();
   return child;
 }
 

@@ -5,6 +5,7 @@
 
 #include "persistence/src/engine.h"
 #include "persistence/src/record.h"
+#include "troupe/core/settled.h"
 
 namespace troupe {
 namespace {
@@ -91,6 +92,8 @@ Future<std::vector<std::string>> Journal::Types() const {
 }
 
 Future<Done> Journal::WriteNote(std::string key, std::string value) const {
+  const absl::Status fits = persistence::CheckEntry("a note's", key, value);
+  if (!fits.ok()) return Settled<Done>(fits);
   StoreWrite write{.stream = NotesStream()};
   if (value.empty()) {
     write.delete_entries.push_back(std::move(key));

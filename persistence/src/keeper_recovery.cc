@@ -8,6 +8,7 @@
 #include "persistence/src/keys.h"
 #include "persistence/src/replay.h"
 #include "troupe/core/host.h"
+#include "troupe/core/internal/exception.h"
 
 namespace troupe::persistence {
 namespace {
@@ -16,8 +17,10 @@ namespace {
 constexpr Duration kFirstRetry = std::chrono::milliseconds(250);
 constexpr int kMaxDoublings = 7;
 
-absl::Status Threw(const char* hook, const std::exception& error) {
-  return absl::InternalError(absl::StrCat(hook, " threw: ", error.what()));
+// For a catch block.
+absl::Status Threw(const char* hook) {
+  return absl::InternalError(absl::StrCat(
+      hook, " threw: ", internal::Describe(std::current_exception())));
 }
 
 }  // namespace
@@ -112,8 +115,8 @@ Task<absl::Status> Keeper::TryToRecover() {
   phase_ = Phase::kReady;
   try {
     if (!announced_) actor_.OnRecovered();
-  } catch (const std::exception& error) {
-    co_return Threw("OnRecovered", error);
+  } catch (...) {
+    co_return Threw("OnRecovered");
   }
   announced_ = true;
   co_return absl::OkStatus();
@@ -139,10 +142,8 @@ absl::Status Keeper::Apply(std::string_view type, const std::string& payload) {
   Applied applied;
   try {
     applied = actor_.ApplyStored(type, payload);
-  } catch (const std::exception& error) {
-    return Threw("Apply", error);
   } catch (...) {
-    return absl::InternalError("Apply threw");
+    return Threw("Apply");
   }
   if (applied == Applied::kYes) return absl::OkStatus();
   if (applied == Applied::kUnparsable) {

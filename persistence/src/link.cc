@@ -67,7 +67,7 @@ absl::Status Link::TryOnce(absl::FunctionRef<absl::Status(JournalStore&)> use) {
   if (status.ok()) {
     failing_since_.reset();
   } else {
-    Disconnect();
+    store_ = nullptr;
     if (!failing_since_) failing_since_ = BootTime();
   }
   return status;

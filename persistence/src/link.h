@@ -55,8 +55,6 @@ class Link {
   // batch fail at once, and do not each wait again.
   void BeginBatch() { gave_up_ = absl::OkStatus(); }
 
-  void Disconnect() { store_ = nullptr; }
-
  private:
   absl::Status Connect();
 

@@ -6,10 +6,16 @@
 #define XXH_INLINE_ALL
 #include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
+#include "google/protobuf/io/coded_stream.h"
 #include "xxhash.h"
 
 namespace troupe::persistence {
 namespace {
+
+using google::protobuf::io::CodedInputStream;
+using google::protobuf::io::CodedOutputStream;
+
+constexpr size_t kMaxEntryBytes = 64 << 20;
 
 constexpr unsigned char kFormatVersion = 1;
 constexpr size_t kChecksumBytes = 8;
@@ -31,20 +37,23 @@ std::string_view BodyOf(std::string_view record) {
 }
 
 void Seal(uint64_t place, std::string& record) {
-  const uint64_t checksum = Hash(BodyOf(record), place);
   record[0] = kFormatVersion;
-  for (size_t i = 0; i < kChecksumBytes; ++i) {
-    record[1 + i] = static_cast<char>(checksum >> (8 * i));
-  }
+  CodedOutputStream::WriteLittleEndian64ToArray(
+      Hash(BodyOf(record), place), reinterpret_cast<uint8_t*>(&record[1]));
 }
 
 bool IsSound(uint64_t place, std::string_view record) {
   if (record.size() < kFrameBytes || record[0] != kFormatVersion) return false;
   uint64_t checksum = 0;
-  for (size_t i = 0; i < kChecksumBytes; ++i) {
-    checksum |= uint64_t{static_cast<unsigned char>(record[1 + i])} << (8 * i);
-  }
+  CodedInputStream::ReadLittleEndian64FromArray(
+      reinterpret_cast<const uint8_t*>(&record[1]), &checksum);
   return checksum == Hash(BodyOf(record), place);
+}
+
+absl::Status CheckSize(std::string_view what, size_t bytes, size_t limit) {
+  if (bytes <= limit) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      std::string(what), " has ", bytes, " bytes, and the limit is ", limit));
 }
 
 absl::Status Unreadable(const std::string& what, std::string_view record) {
@@ -75,10 +84,14 @@ std::string NameOf(const StreamId& stream) {
 }
 
 absl::Status CheckName(std::string_view what, std::string_view name) {
-  if (name.size() <= kMaxStoreNameBytes) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat(std::string(what), " has ", name.size(),
-                   " bytes, and the limit is ", kMaxStoreNameBytes));
+  return CheckSize(what, name.size(), kMaxStoreNameBytes);
+}
+
+absl::Status CheckEntry(const std::string& whose, std::string_view key,
+                        std::string_view value) {
+  absl::Status fits = CheckName(whose + " key", key);
+  fits.Update(CheckSize(whose + " value", value.size(), kMaxEntryBytes));
+  return fits;
 }
 
 uint64_t StableHash(std::string_view bytes) { return Hash(bytes, 0); }

@@ -23,6 +23,10 @@ std::string NameOf(const StreamId& stream);
 
 // Refuses a name that is longer than kMaxStoreNameBytes.
 absl::Status CheckName(std::string_view what, std::string_view name);
+// Refuses what a store may not take, which would fail all the writes of its
+// commit. `whose` is as in "a table's".
+absl::Status CheckEntry(const std::string& whose, std::string_view key,
+                        std::string_view value);
 
 // The same in every process and release.
 uint64_t StableHash(std::string_view bytes);

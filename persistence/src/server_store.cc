@@ -5,6 +5,7 @@
 
 #include "absl/hash/hash.h"
 #include "absl/strings/str_format.h"
+#include "persistence/src/link.h"
 #include "troupe/core/check.h"
 
 namespace troupe::persistence {
@@ -67,11 +68,6 @@ bool OnlyAddsSmallEvents(const StoreWrite& write) {
          });
 }
 
-// The connection is as good as before such an error.
-bool AppliedNothing(const absl::Status& error) {
-  return absl::IsDataLoss(error) || absl::IsResourceExhausted(error);
-}
-
 }  // namespace
 
 size_t ServerStore::HashStream::operator()(const StreamId& stream) const {
@@ -96,7 +92,8 @@ absl::Status ServerStore::Settle() {
   for (const StoreWrite& touch : touches) batch.writes.push_back(&touch);
   LayOut(batch);
   const absl::Status sent = Send(seen_, batch).status();
-  return AppliedNothing(sent) ? absl::OkStatus() : sent;
+  // After a refusal the connection is as good as before.
+  return IsRefusal(sent) ? absl::OkStatus() : sent;
 }
 
 ServerStore::Known* ServerStore::Preceding(const StoreWrite& write) {

@@ -1,8 +1,7 @@
 #include "troupe/persistence/store.h"
 
-#include <random>
-
 #include "absl/strings/str_cat.h"
+#include "troupe/core/random.h"
 
 namespace troupe {
 
@@ -23,12 +22,8 @@ absl::Status CheckMark(const StoreMark& seen, const StoreMark& now) {
 }
 
 std::string NewStoreIdentity() {
-  std::random_device random;
-  std::string identity;
-  for (int i = 0; i < 4; ++i) {
-    absl::StrAppend(&identity, absl::Hex(random(), absl::kZeroPad8));
-  }
-  return identity;
+  return absl::StrCat(absl::Hex(RandomId(), absl::kZeroPad16),
+                      absl::Hex(RandomId(), absl::kZeroPad16));
 }
 
 }  // namespace troupe

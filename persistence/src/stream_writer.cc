@@ -2,27 +2,18 @@
 
 #include <algorithm>
 #include <iterator>
-#include <random>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "troupe/core/outcome.h"
+#include "troupe/core/random.h"
 
 namespace troupe::persistence {
 namespace {
 
 constexpr size_t kFullBytes = 1 << 20;
 constexpr size_t kFullCallbacks = 16'384;
-
-uint64_t NewToken() {
-  thread_local std::mt19937_64 random = [] {
-    std::random_device device;
-    std::seed_seq seed{device(), device(), device(), device()};
-    return std::mt19937_64(seed);
-  }();
-  return random();
-}
 
 template <class T>
 void MoveAll(std::vector<T>& from, std::vector<T>& to) {
@@ -51,7 +42,7 @@ StreamWriter::StreamWriter(std::shared_ptr<Engine> engine, StreamId stream,
       stream_(std::move(stream)),
       fence_(std::move(fence)),
       sealer_(stream_),
-      token_(NewToken()),
+      token_(RandomId()),
       highest_(highest) {}
 
 void StreamWriter::Add(StreamChange change) {

@@ -1,9 +1,7 @@
 #include "troupe/persistence/table.h"
 
-#include <algorithm>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "persistence/src/stream_writer.h"
 #include "troupe/core/settled.h"
 #include "troupe/v1/journal.pb.h"
@@ -15,7 +13,6 @@ using persistence::Engine;
 using persistence::StreamWriter;
 
 constexpr size_t kPageEntries = 8192;
-constexpr size_t kMaxValueBytes = 64 << 20;
 
 // Reads a table, a page at a time.
 struct Opening : std::enable_shared_from_this<Opening> {
@@ -91,18 +88,11 @@ Future<OpenedTable> JournalTable::Open(const Journal& journal, std::string name,
 }
 
 Future<Done> JournalTable::Change(Changes changes) const {
-  size_t bytes = 0;
   for (auto& [key, value] : changes) {
-    const absl::Status fits = persistence::CheckName("a table's key", key);
+    const absl::Status fits = persistence::CheckEntry(
+        "a table's", key, value ? *value : std::string_view());
     if (!fits.ok()) return Settled<Done>(fits);
-    if (!value) continue;
-    bytes = std::max(bytes, value->size());
-    value = persistence::Framed(*value);
-  }
-  if (bytes > kMaxValueBytes) {
-    return Settled<Done>(absl::InvalidArgumentError(
-        absl::StrCat("a table's value has ", bytes, " bytes, and the limit is ",
-                     kMaxValueBytes)));
+    if (value) value = persistence::Framed(*value);
   }
   // The event orders the changes, and tells whether one in doubt has landed.
   v1::EventRecord marker;

@@ -1,14 +1,8 @@
 #include "remote/src/ask_table.h"
 
-#include <algorithm>
 #include <utility>
 
 namespace troupe::remote_internal {
-namespace {
-
-constexpr size_t kSmallestSweep = 64;
-
-}  // namespace
 
 AskTable::AskTable(uint64_t random) {
   for (uint64_t i = 0; i < kStripes; ++i) {
@@ -20,12 +14,9 @@ AskTable::AskTable(uint64_t random) {
 uint64_t AskTable::Add(AnyRef asker, uint64_t session, uint64_t stripe_hint) {
   Stripe& stripe = stripes_[stripe_hint % kStripes];
   Lock lock(stripe.lock);
-  if (stripe.entries.size() >= stripe.sweep_at) {
-    absl::erase_if(stripe.entries, [](const auto& entry) {
-      return entry.second.asker.recipient()->Finished();
-    });
-    stripe.sweep_at = std::max(2 * stripe.entries.size(), kSmallestSweep);
-  }
+  stripe.sweeper.SweepIfDue(stripe.entries, [](const auto& entry) {
+    return entry.second.asker.recipient()->Finished();
+  });
   stripe.last_id += kStripes;
   stripe.entries.try_emplace(stripe.last_id, Entry{std::move(asker), session});
   return stripe.last_id;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "troupe/core/internal/sweeper.h"
 #include "troupe/core/mutex.h"
 #include "troupe/core/ref.h"
 
@@ -36,8 +37,8 @@ class AskTable {
     SpinLock lock;
     uint64_t last_id ABSL_GUARDED_BY(lock) = 0;
     absl::flat_hash_map<uint64_t, Entry> entries ABSL_GUARDED_BY(lock);
-    // Asks that timed out are forgotten whenever the table has doubled.
-    size_t sweep_at ABSL_GUARDED_BY(lock) = 0;
+    internal::Sweeper sweeper
+        ABSL_GUARDED_BY(lock);  // For asks that timed out.
   };
 
   std::array<Stripe, kStripes> stripes_;

@@ -7,7 +7,7 @@
 #include "remote/src/endpoint.h"
 #include "remote/src/insist.h"
 #include "troupe/core/host.h"
-#include "troupe/core/stand_in.h"
+#include "troupe/core/internal/stand_in.h"
 #include "troupe/remote/address.h"
 #include "troupe/remote/ref_proto.h"
 #include "troupe/v1/deployment.pb.h"

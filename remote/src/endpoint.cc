@@ -1,7 +1,6 @@
 #include "remote/src/endpoint.h"
 
 #include <algorithm>
-#include <random>
 #include <thread>
 #include <utility>
 
@@ -10,6 +9,8 @@
 #include "remote/src/deployment.h"
 #include "remote/src/link.h"
 #include "remote/src/remote_refs.h"
+#include "troupe/core/deadline.h"
+#include "troupe/core/random.h"
 #include "troupe/remote/address.h"
 #include "troupe/v1/signals.pb.h"
 
@@ -24,14 +25,8 @@ constexpr size_t kLeastPacketLimit = 16 << 20;
 constexpr size_t kFrameOverhead = 1 << 20;
 constexpr size_t kLargestMessageLimit = 1 << 30;
 constexpr size_t kLongestUri = 16 << 10;
-constexpr size_t kSmallestSweep = 64;
 // No earlier session can still show up this long after a later one began.
 constexpr std::chrono::minutes kSessionMemory(1);
-
-uint64_t Random() {
-  std::random_device random;
-  return std::uniform_int_distribution<uint64_t>()(random);
-}
 
 }  // namespace
 
@@ -40,8 +35,8 @@ Endpoint::Endpoint(ActorSystem& system, std::unique_ptr<Transport> transport,
     : system_(system.Share()),
       transport_(std::move(transport)),
       options_(std::move(options)),
-      incarnation_(Random()),
-      asks_(Random()),
+      incarnation_(RandomId()),
+      asks_(RandomId()),
       watches_(*this) {}
 
 size_t Endpoint::max_packet_bytes() const {
@@ -115,7 +110,7 @@ void Endpoint::Stop(Duration flush) {
 // break, and fail its asks, with their answers still in another connection.
 void Endpoint::Flush(Duration timeout) {
   if (timeout <= Duration::zero()) return;
-  const Instant deadline = system_->Now() + timeout;
+  const Instant deadline = Deadline(system_->Now(), timeout);
   std::vector<Future<Message>> confirmations;
   for (const auto& link : Links(Lane::kData)) {
     if (!link->InUse()) continue;
@@ -194,13 +189,10 @@ std::shared_ptr<Link> Endpoint::LinkTo(const std::string& address, Lane lane) {
     link->Stop();
     return link;
   }
-  if (state.links.size() >= state.sweep_at) {
-    // A link with a connection, a dial or a flush under way is held by that.
-    absl::erase_if(state.links, [](const auto& entry) {
-      return entry.second.use_count() == 1;
-    });
-    state.sweep_at = std::max(2 * state.links.size(), kSmallestSweep);
-  }
+  // A link with a connection, a dial or a flush under way is held by that.
+  state.links_sweeper.SweepIfDue(state.links, [](const auto& entry) {
+    return entry.second.use_count() == 1;
+  });
   return state.links[address] = link;
 }
 
@@ -223,14 +215,10 @@ bool Endpoint::BeginSession(Lane lane, const v1::Hello& peer,
                             const std::shared_ptr<Connection>& connection) {
   LaneState& state = lanes_[static_cast<int>(lane)];
   const Instant now = system_->Now();
-  if (state.sessions.size() >= state.sweep_sessions_at) {
-    std::erase_if(state.sessions, [&](const auto& entry) {
-      return entry.second.connection.expired() &&
-             now - entry.second.began > kSessionMemory;
-    });
-    state.sweep_sessions_at =
-        std::max(2 * state.sessions.size(), kSmallestSweep);
-  }
+  state.sessions_sweeper.SweepIfDue(state.sessions, [&](const auto& entry) {
+    return entry.second.connection.expired() &&
+           now - entry.second.began > kSessionMemory;
+  });
   InboundSession& latest = state.sessions[{peer.address(), session.dialed()}];
   if (latest.incarnation == peer.incarnation() &&
       latest.number > session.number())

@@ -13,6 +13,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "remote/src/ask_table.h"
 #include "remote/src/watches.h"
+#include "troupe/core/internal/sweeper.h"
 #include "troupe/core/metrics.h"
 #include "troupe/core/mutex.h"
 #include "troupe/remote/remote.h"
@@ -94,14 +95,13 @@ class Endpoint : public std::enable_shared_from_this<Endpoint> {
     Mutex links_mutex;
     absl::flat_hash_map<std::string, std::shared_ptr<Link>> links
         ABSL_GUARDED_BY(links_mutex);
-    // Unused links are forgotten whenever the table has doubled.
-    size_t sweep_at ABSL_GUARDED_BY(links_mutex) = 0;
+    internal::Sweeper links_sweeper ABSL_GUARDED_BY(links_mutex);
 
     Mutex delivery_mutex;
     // By the peer's address and the one that it dialed. For the lane's
     // handlers.
     std::map<std::pair<std::string, std::string>, InboundSession> sessions;
-    size_t sweep_sessions_at = 0;
+    internal::Sweeper sessions_sweeper;
   };
 
   absl::StatusOr<AnyRef> Resolve(std::string_view uri);

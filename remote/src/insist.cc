@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "remote/src/endpoint.h"
+#include "troupe/core/deadline.h"
 
 namespace troupe::remote_internal {
 namespace {
@@ -48,7 +49,7 @@ void Attempt(const std::shared_ptr<Errand>& errand) {
 void Insist(Endpoint& endpoint, AnyRef target, Message request,
             InsistHooks hooks) {
   const Instant deadline =
-      endpoint.system().Now() + endpoint.options().watch_timeout;
+      Deadline(endpoint.system().Now(), endpoint.options().watch_timeout);
   Attempt(std::make_shared<Errand>(Errand{endpoint.shared_from_this(),
                                           std::move(target), std::move(request),
                                           std::move(hooks), deadline}));

@@ -14,6 +14,7 @@
 
 #include "absl/functional/any_invocable.h"
 #include "remote/src/frame.h"
+#include "troupe/remote/address.h"
 
 namespace troupe {
 namespace {
@@ -323,7 +324,8 @@ class MemoryTransport final : public Transport {
   absl::StatusOr<std::string> Start(ActorSystem&, size_t,
                                     Acceptor accept) override {
     std::lock_guard lock(mutex_);
-    const absl::Status status = network_->Listen(address_, std::move(accept));
+    absl::Status status = HostPort::Parse(address_).status();
+    if (status.ok()) status = network_->Listen(address_, std::move(accept));
     if (status.ok()) return address_;
     network_ = nullptr;
     return status;

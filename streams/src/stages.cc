@@ -1,12 +1,12 @@
 // What the stages of one actor do whatever their element type.
 #include <algorithm>
-#include <random>
 #include <utility>
 
 #include "absl/numeric/int128.h"
 #include "absl/strings/str_cat.h"
-#include "core/src/random.h"
-#include "core/src/restart_history.h"
+#include "troupe/core/internal/exception.h"
+#include "troupe/core/internal/restart_history.h"
+#include "troupe/core/random.h"
 #include "troupe/streams/internal/element_stages.h"
 #include "troupe/streams/internal/pacing_stages.h"
 #include "troupe/streams/internal/recovery_stages.h"
@@ -14,9 +14,9 @@
 namespace troupe::streams {
 
 StreamError::StreamError(absl::Status status)
-    : std::runtime_error(std::string(status.message())),
-      status_(status.ok() ? absl::InternalError("a stage threw an OK status")
-                          : std::move(status)) {}
+    : StatusError(status.ok()
+                      ? absl::InternalError("a stage threw an OK status")
+                      : std::move(status)) {}
 
 namespace internal {
 namespace {
@@ -46,10 +46,6 @@ absl::Status OverflowError(size_t capacity) {
       absl::StrCat("a buffer of ", capacity, " elements has overflowed"));
 }
 
-Instant Later(Instant time, Duration delay) {
-  return delay < Instant::max() - time ? time + delay : Instant::max();
-}
-
 void Signal::WakeAt(const ActorSystem& system, Instant time) {
   if (time == Instant::max()) return;
   const Instant now = system.Now();
@@ -65,12 +61,11 @@ void Signal::WakeAt(const ActorSystem& system, Instant time) {
 absl::Status CaughtError() {
   try {
     throw;
-  } catch (const StreamError& error) {
-    return error.status();
-  } catch (const std::exception& error) {
-    return absl::InternalError(error.what());
+  } catch (const StatusError& error) {
+    return StreamError(error.status()).status();  // Never OK.
   } catch (...) {
-    return absl::InternalError("a stage threw what is not a std::exception");
+    return absl::InternalError(
+        troupe::internal::Describe(std::current_exception()));
   }
 }
 
@@ -124,7 +119,7 @@ size_t TokenBucket::Available(Instant now) {
 
 Instant TokenBucket::NextToken() const {
   const auto missing = static_cast<size_t>((rate_.per - progress_).count());
-  return Later(counted_, Duration((missing - 1) / rate_.elements + 1));
+  return Deadline(counted_, Duration((missing - 1) / rate_.elements + 1));
 }
 
 absl::Status TokenBucket::Exceeded() const {
@@ -136,14 +131,14 @@ absl::Status TokenBucket::Exceeded() const {
 Watchdog::Watchdog(const Context& context, Kind kind, Duration limit)
     : context_(context), kind_(kind), limit_(limit) {
   if (kind == Kind::kInitial || kind == Kind::kCompletion)
-    deadline_ = Later(context.Now(), limit);
+    deadline_ = Deadline(context.Now(), limit);
 }
 
 absl::Status Watchdog::Check(bool had_demand, bool moved) {
   const Instant now = context_.Now();
   const auto count_while = [&](bool waiting) {
     if (!waiting) deadline_.reset();
-    if (waiting && !deadline_) deadline_ = Later(now, limit_);
+    if (waiting && !deadline_) deadline_ = Deadline(now, limit_);
   };
   const char* complaint = "no element came within ";
   switch (kind_) {
@@ -179,14 +174,13 @@ RestartSchedule::~RestartSchedule() = default;
 bool RestartSchedule::Plan(const absl::Status& ending) {
   if (ending.ok() && !options_.on_completion) return false;
   const Instant now = context_.Now();
-  const std::optional<Duration> delay = history_->Permit(
-      {.max_restarts = options_.max_restarts,
-       .within = options_.within,
-       .backoff = options_.backoff},
-      now,
-      std::uniform_real_distribution<>()(troupe::internal::ThreadRandom()));
+  const std::optional<Duration> delay =
+      history_->Permit({.max_restarts = options_.max_restarts,
+                        .within = options_.within,
+                        .backoff = options_.backoff},
+                       now, RandomFraction());
   if (!delay) return false;
-  start_ = Later(now, *delay);
+  start_ = Deadline(now, *delay);
   if (!ending.ok()) {
     Warn(context_,
          absl::StrCat("the stream restarts in ", FormatDuration(*delay), ": ",

@@ -212,6 +212,22 @@ TEST_F(HistoryTest, ATableKeepsItsOrderAndHasOneWriter) {
   EXPECT_TRUE(IsFenced(AwaitError(first.Put("late", ""))));
 }
 
+TEST_F(HistoryTest, AKeyThatAStoreMayNotTakeIsRefused) {
+  const std::string key(kMaxStoreNameBytes + 1, 'k');
+  EXPECT_EQ(AwaitError(journal_->WriteNote(key, "v")).message(),
+            "a note's key has 2049 bytes, and the limit is 2048");
+  const JournalTable table = Await(JournalTable::Open(*journal_, "t")).table;
+  EXPECT_EQ(AwaitError(table.Erase(key)).message(),
+            "a table's key has 2049 bytes, and the limit is 2048");
+  Await(journal_->WriteNote(key.substr(1), "v"));
+  EXPECT_EQ(Await(journal_->ReadNote(key.substr(1))), "v");
+}
+
+TEST_F(HistoryTest, AnEmptyPathIsAnError) {
+  EXPECT_EQ(SqliteStore("")().status().message(),
+            "the journal's path is empty");
+}
+
 TEST_F(HistoryTest, AnotherProgramsDatabaseIsLeftAlone) {
   journal_.reset();
   Execute("PRAGMA application_id = 5");

@@ -155,6 +155,28 @@ TEST_F(FaultsTest, WatchEndsWhenTheNodeStaysOutOfReach) {
                   .ok());
 }
 
+TEST_F(FaultsTest, AWatchWithNoTimeoutEndsOnlyWithItsActor) {
+  const Node patient(network_.MakeTransport("c:1"),
+                     {.watch_timeout = kForever});
+  const AnyRef echo = patient.At(b_, b_.echo);
+  Future<Done> stopped = echo.WhenStopped(kPatience);
+  const AnyRef nowhere = patient.At("nowhere:1", "/user/echo");
+  Future<Done> lost = nowhere.WhenStopped(kForever);
+  // The watch's first attempt has failed by the time that these have.
+  for (int i = 0; i < 2; ++i) EXPECT_FALSE(nowhere.Ask(Note()).Wait().ok());
+  EXPECT_FALSE(lost.Ready());
+  EXPECT_FALSE(stopped.Ready());
+  b_.echo.Stop();
+  Await(std::move(stopped));
+}
+
+TEST_F(FaultsTest, AMemoryTransportRefusesABadAddress) {
+  testkit::TestSystem system;
+  EXPECT_THAT(
+      Remote::Start(system, network_.MakeTransport("c")).status().ToString(),
+      testing::HasSubstr("'c' has no port"));
+}
+
 TEST_F(FaultsTest, DeployedActorRunsThereAndIsRestartedFromHere) {
   const AnyRef child = Deploy();
   EXPECT_EQ(Command(child, "count")->n(), 1);

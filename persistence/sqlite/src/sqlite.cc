@@ -287,6 +287,11 @@ absl::StatusOr<std::unique_ptr<JournalStore>> Connect(const std::string& name,
 }  // namespace sqlite
 
 StoreConnector SqliteStore(std::string path) {
+  if (path.empty()) {
+    return [] {
+      return absl::InvalidArgumentError("the journal's path is empty");
+    };
+  }
   // SQLite gives some relative names, such as ":memory:", another meaning.
   return [file = std::filesystem::absolute(path)] {
     // If this fails, so does the next step, and says why.

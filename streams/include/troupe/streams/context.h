@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "absl/functional/any_invocable.h"
+#include "troupe/core/deadline.h"
 #include "troupe/core/mutex.h"
 #include "troupe/core/system.h"
 #include "troupe/streams/options.h"
@@ -59,9 +60,6 @@ class Runner {
 
 // Throws InvalidArgument unless `condition` holds.
 void Require(bool condition, const char* complaint);
-
-// Adds without overflow.
-Instant Later(Instant time, Duration delay);
 
 }  // namespace internal
 

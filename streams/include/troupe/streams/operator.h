@@ -54,7 +54,7 @@ class Operator {
   void Fail(absl::Status error) { out_->Fail(std::move(error)); }
 
   // There is one timer, which rings once.
-  void StartTimer(Duration delay) { due_ = internal::Later(Now(), delay); }
+  void StartTimer(Duration delay) { due_ = Deadline(Now(), delay); }
   void CancelTimer() { due_.reset(); }
   Instant Now() const { return context_->Now(); }
 

@@ -5,24 +5,20 @@
 #include <exception>
 #include <functional>
 #include <optional>
-#include <stdexcept>
 #include <string>
 
 #include "absl/status/status.h"
+#include "troupe/core/status_error.h"
 #include "troupe/core/supervision.h"
 #include "troupe/core/time.h"
 
 namespace troupe::streams {
 
-// Thrown in a stage, it fails the stream with its status. Any other exception
-// gives an InternalError.
-class StreamError : public std::runtime_error {
+// Thrown in a stage, this or any StatusError fails the stream with its status.
+// Any other exception gives an InternalError.
+class StreamError : public StatusError {
  public:
   explicit StreamError(absl::Status status);
-  const absl::Status& status() const { return status_; }
-
- private:
-  absl::Status status_;
 };
 
 // Says what follows when an element fails. kResume drops the element, kRestart

@@ -146,7 +146,7 @@ class TickStage final : public Stage<T> {
       : context_(context),
         interval_(interval),
         element_(element),
-        due_(Later(context.Now(), delay)) {
+        due_(Deadline(context.Now(), delay)) {
     Require(interval > Duration::zero(), "the interval must be positive");
   }
 
@@ -154,7 +154,7 @@ class TickStage final : public Stage<T> {
     const Instant now = context_.Now();
     if (now >= due_) {
       if (out.demand() > 0) out.Push(element_);
-      due_ = Later(now, interval_ - (now - due_) % interval_);
+      due_ = Deadline(now, interval_ - (now - due_) % interval_);
     }
     context_.WakeAt(due_);
   }

@@ -1,6 +1,6 @@
 // How a router gets past the stand-in of a routee on another node.
-#ifndef TROUPE_CORE_STAND_IN_H_
-#define TROUPE_CORE_STAND_IN_H_
+#ifndef TROUPE_CORE_INTERNAL_STAND_IN_H_
+#define TROUPE_CORE_INTERNAL_STAND_IN_H_
 
 #include "troupe/core/ref.h"
 
@@ -23,4 +23,4 @@ struct Located {
 
 }  // namespace troupe::internal
 
-#endif  // TROUPE_CORE_STAND_IN_H_
+#endif  // TROUPE_CORE_INTERNAL_STAND_IN_H_

@@ -1,5 +1,5 @@
-#ifndef TROUPE_CORE_SRC_RESTART_HISTORY_H_
-#define TROUPE_CORE_SRC_RESTART_HISTORY_H_
+#ifndef TROUPE_CORE_INTERNAL_RESTART_HISTORY_H_
+#define TROUPE_CORE_INTERNAL_RESTART_HISTORY_H_
 
 #include <optional>
 
@@ -25,4 +25,4 @@ class RestartHistory {
 
 }  // namespace troupe::internal
 
-#endif  // TROUPE_CORE_SRC_RESTART_HISTORY_H_
+#endif  // TROUPE_CORE_INTERNAL_RESTART_HISTORY_H_
