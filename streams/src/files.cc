@@ -2,23 +2,47 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <memory>
 #include <string_view>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "troupe/core/internal/utf8.h"
 
 namespace troupe::streams {
 namespace {
+
+using troupe::internal::kByteOrderMark;
 
 // How much one blocking call reads, and how much gathers for one to write.
 constexpr size_t kChunkBytes = 128 << 10;
 // How long one call waits for a quiet pipe, and so holds up a cancellation.
 constexpr int kPollMilliseconds = 50;
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+// A write to a pipe that has lost its reader fails with EPIPE, and not by a
+// signal that ends the process. Handling that signal is the program's business.
+ssize_t WriteQuietly(int fd, std::string_view bytes) {
+  sigset_t broken_pipe;
+  sigset_t before;
+  sigemptyset(&broken_pipe);
+  sigaddset(&broken_pipe, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+  const ssize_t count =
+      TEMP_FAILURE_RETRY(write(fd, bytes.data(), bytes.size()));
+  const int error = errno;
+  // A write that is cut short may have raised it too.
+  const timespec at_once = {};
+  if (count != std::ssize(bytes)) sigtimedwait(&broken_pipe, nullptr, &at_once);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  errno = error;
+  return count;
+}
 
 // Opens at its first use. A stage shares it with its one blocking call.
 class File {
@@ -31,6 +55,8 @@ class File {
 
   const std::string& path() const { return path_; }
   bool at_end() const { return at_end_; }
+  // Whether Write has to be called again, for a pipe with no reader or no room.
+  bool behind() const { return behind_; }
 
   // Fills `chunk`, which is empty at the end or if nothing has come in time.
   absl::Status Read() {
@@ -50,15 +76,27 @@ class File {
     return absl::OkStatus();
   }
 
-  // Empties `chunk`.
+  // Empties `chunk`, unless it is then behind.
   absl::Status Write() {
-    if (!Open()) return Error("open");
-    for (std::string_view left = chunk; !left.empty();) {
-      const ssize_t count =
-          TEMP_FAILURE_RETRY(write(fd_, left.data(), left.size()));
-      if (count < 0) return Error("write");
-      left.remove_prefix(static_cast<size_t>(count));
+    behind_ = true;
+    if (!Open()) {
+      if (!OpenWouldWait()) return Error("open");
+      poll(nullptr, 0, kPollMilliseconds);
+      return absl::OkStatus();
     }
+    while (written_ < chunk.size()) {
+      const ssize_t count =
+          WriteQuietly(fd_, std::string_view(chunk).substr(written_));
+      if (count < 0) {
+        if (errno != EAGAIN) return Error("write");
+        pollfd output = {.fd = fd_, .events = POLLOUT, .revents = 0};
+        poll(&output, 1, kPollMilliseconds);
+        return absl::OkStatus();
+      }
+      written_ += static_cast<size_t>(count);
+    }
+    behind_ = false;
+    written_ = 0;
     chunk.clear();
     return absl::OkStatus();
   }
@@ -73,8 +111,18 @@ class File {
 
  private:
   bool Open() {
-    if (fd_ < 0) fd_ = open(path_.c_str(), flags_ | O_CLOEXEC, 0666);
+    if (fd_ < 0)
+      fd_ = open(path_.c_str(), flags_ | O_NONBLOCK | O_CLOEXEC, 0666);
     return fd_ >= 0;
+  }
+
+  // After Open has failed: a pipe has no reader yet, or a lease is being
+  // broken.
+  bool OpenWouldWait() const {
+    struct stat facts;
+    return errno == EAGAIN ||
+           (errno == ENXIO && stat(path_.c_str(), &facts) == 0 &&
+            S_ISFIFO(facts.st_mode));
   }
 
   absl::Status Error(const char* verb) const {
@@ -86,7 +134,9 @@ class File {
   const std::string path_;
   const int flags_;
   int fd_ = -1;
+  size_t written_ = 0;  // Of `chunk`.
   bool at_end_ = false;
+  bool behind_ = false;
 };
 
 class LinesStage final : public Stage<std::string> {
@@ -94,7 +144,7 @@ class LinesStage final : public Stage<std::string> {
   LinesStage(const Context& context, const std::string& path, size_t limit)
       : context_(context),
         limit_(limit),
-        file_(std::make_shared<File>(path, O_RDONLY | O_NONBLOCK)) {}
+        file_(std::make_shared<File>(path, O_RDONLY)) {}
 
   void Pull(Outlet<std::string>& out) override {
     if (const std::optional<absl::StatusOr<Done>> read = read_.Take()) {
@@ -165,10 +215,13 @@ class FileStage final : public Stage<uint64_t> {
   void Pull(Outlet<uint64_t>& out) override {
     if (const std::optional<absl::StatusOr<Done>> written = write_.Take()) {
       if (!written->ok()) return out.Fail(written->status());
-      opened_ = true;
-      if (closing_) {
+      if (file_->behind()) {
+        WriteChunk();
+      } else if (closing_) {
         if (in_.ending().status.ok()) out.Push(bytes_);
         return in_.PassEnding(out);
+      } else {
+        opened_ = true;
       }
     }
     in_.Request(HasRoom() ? kUnlimited : 0);
@@ -185,11 +238,16 @@ class FileStage final : public Stage<uint64_t> {
     closing_ = last;
     bytes_ += gathered_.size();
     file_->chunk.swap(gathered_);
-    write_.Start(context_, context_.RunBlocking([file = file_, last,
-                                                 sync = options_.sync] {
+    WriteChunk();
+  }
+
+  void WriteChunk() {
+    const auto write = [file = file_, last = closing_, sync = options_.sync] {
       const absl::Status written = file->Write();
-      return written.ok() && last ? file->Close(sync) : written;
-    }));
+      return written.ok() && last && !file->behind() ? file->Close(sync)
+                                                     : written;
+    };
+    write_.Start(context_, context_.RunBlocking(write));
     context_.PullAgain();
   }
 

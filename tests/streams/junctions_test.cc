@@ -9,7 +9,6 @@
 #include <thread>
 #include <vector>
 
-#include "tests/cluster/temp_dir.h"
 #include "tests/streams/support.h"
 
 namespace troupe::streams::test {
@@ -429,12 +428,20 @@ TEST_F(Actors, ASinkWaitsForEachAcknowledgement) {
             StatusCode::kDeadlineExceeded);
 }
 
+TEST_F(Actors, AStatusErrorKeepsItsStatusInAStream) {
+  const auto throwing = [](const absl::Status& status) {
+    return Single(1).Map([status](int) -> int { throw StatusError(status); });
+  };
+  EXPECT_EQ(ErrorOf(throwing(Boom())), Boom());
+  EXPECT_EQ(ErrorOf(throwing(absl::OkStatus())).code(), StatusCode::kInternal);
+}
+
 class Files : public StreamTest {
  protected:
   using Lines = std::vector<std::string>;
 
-  const TempDir folder;
-  const std::string path = folder / "lines";
+  const testkit::TempDir folder;
+  const std::string path = folder.Path("lines");
 };
 
 TEST_F(Files, LinesEndInEitherWayOrNotAtAll) {
@@ -468,6 +475,39 @@ TEST_F(Files, AQuietPipeIsWaitedForAndCanBeCancelled) {
   const auto all = FileLines(path).Run(real, Collect());
   std::ofstream(path) << "one\ntwo";
   EXPECT_THAT(Await(all.Result()), ElementsAre("one", "two"));
+}
+
+TEST_F(Files, WritingToAPipeThatNobodyReadsCanBeCancelled) {
+  ASSERT_EQ(mkfifo(path.c_str(), 0600), 0);
+  testkit::TestSystem real({}, testkit::Clock::kReal);
+  const auto write_for_a_while = [&] {
+    const Flow<std::string, uint64_t> write(
+        [&](const Source<std::string>& in) { return ToFile(path).Attach(in); });
+    return Single(std::string(2 << 20, 'x'))
+        .Via(write)
+        .InitialTimeout(60ms)
+        .Run(real, Ignore())
+        .Result();
+  };
+  EXPECT_EQ(AwaitError(write_for_a_while()).code(),
+            StatusCode::kDeadlineExceeded);
+  const std::fstream idle_reader(path, std::ios::in | std::ios::out);
+  EXPECT_EQ(AwaitError(write_for_a_while()).code(),
+            StatusCode::kDeadlineExceeded);
+}
+
+TEST_F(Files, APipeTakesAllAndFailsTheStreamWhenItsReaderLeaves) {
+  ASSERT_EQ(mkfifo(path.c_str(), 0600), 0);
+  testkit::TestSystem real({}, testkit::Clock::kReal);
+  const Lines lines = {"first", std::string(1 << 20, 'x'), "last"};
+  const auto whole = From(lines).Run(real, ToFile(path));
+  EXPECT_TRUE(Await(FileLines(path).Run(real, Collect()).Result()) == lines);
+  Await(whole.Result());
+
+  const auto cut_short = From(lines).Run(real, ToFile(path));
+  EXPECT_EQ(Await(FileLines(path).Run(real, First()).Result()), "first");
+  EXPECT_THAT(AwaitError(cut_short.Result()),
+              IsError(StatusCode::kFailedPrecondition, "cannot write " + path));
 }
 
 TEST_F(Files, AFullDiskFailsTheStream) {

@@ -23,7 +23,8 @@ struct FileOptions {
 };
 
 // Writes each element as a line, and gives the number of bytes. If the input
-// fails, what came before is written first.
+// fails, what came before is written first. `path` may be a pipe: the stream
+// waits for a reader, and fails if that leaves.
 Sink<std::string, uint64_t> ToFile(std::string path, FileOptions options = {});
 
 }  // namespace troupe::streams
