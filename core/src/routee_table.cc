@@ -63,6 +63,11 @@ std::vector<AnyRef> RouteeTable::Targets() const {
   return targets;
 }
 
+size_t RouteeTable::DepthOfFirstChild() const {
+  const auto child = std::ranges::find(routees_, true, &Routee::is_child);
+  return child != routees_.end() ? child->ref.recipient()->Depth() : 0;
+}
+
 const Routee& RouteeTable::ForKey(std::string_view key) const {
   const auto next = std::ranges::lower_bound(
       ring_, XXH3_64bits(key.data(), key.size()), {}, &Point::hash);

@@ -42,6 +42,9 @@ class RouteeTable {
   bool only_children() const { return !children_.empty(); }
   std::vector<AnyRef> Targets() const;
 
+  // How much mail waits for the first routee that is a child, if any is.
+  size_t DepthOfFirstChild() const;
+
   // These need a table that is not empty.
   const Routee& InTurn(uint32_t turn) const { return routees_[IndexOf(turn)]; }
   // A shorter way, for a table with only children.

@@ -82,6 +82,9 @@ Receipt Router::ChooseFrom(const RouteeTable& table, uint32_t turn,
   if (options_.resizer &&
       (table.empty() ||
        (turn + 1) % options_.resizer->messages_per_resize == 0)) {
+    met_backlog_.store(
+        (shared_ ? shared_->size() : table.DepthOfFirstChild()) > 0,
+        std::memory_order_relaxed);
     RequestReview();
   }
   if (table.empty()) return Unroutable(std::move(message));

@@ -101,6 +101,9 @@ class Router {
 
   std::atomic<State> state_ = State::kStarting;
   std::atomic<bool> review_requested_ = false;
+  // Whether mail was waiting before the message that asked for a resize. The
+  // review may find that one itself waiting, which shows no pressure.
+  std::atomic<bool> met_backlog_ = false;
   // Readings that were not a routee's turn.
   std::atomic<uint32_t> skipped_turns_ = 0;
 

@@ -301,7 +301,8 @@ void Router::Resize() {
   }
   int wanted = size;
   if (pressure == size) {
-    wanted += Share(resizer.rampup_rate, size);
+    if (met_backlog_ || resizer.pressure_threshold == 0)
+      wanted += Share(resizer.rampup_rate, size);
   } else if (pressure < resizer.backoff_threshold * size) {
     wanted -= Share(resizer.backoff_rate, size);
   }

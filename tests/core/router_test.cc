@@ -384,6 +384,17 @@ TEST_F(RouterTest, ResizerGrowsUnderPressureAndShrinksWithinItsBounds) {
   }
 }
 
+TEST_F(RouterTest, ResizerDoesNotGrowUnderOneAskAtATime) {
+  for (const Routing strategy : {Routing::kRoundRobin, Routing::kBalancing}) {
+    const auto pool =
+        Start("r", {.router = {{.strategy = strategy,
+                                .resizer = {{.backoff_threshold = 0}}}}});
+    for (int i = 0; i < 100; ++i) Await(pool.Ask(1));
+    EXPECT_EQ(RouteesOf(pool).size(), 1);
+    Await(pool.StopGracefully());
+  }
+}
+
 TEST_F(RouterTest, PlainActorTakesBroadcastAndKeyedAsTheirContents) {
   const auto plain = Start("a");
   plain.Tell(Broadcast{1});
