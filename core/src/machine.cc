@@ -72,6 +72,15 @@ int OnlineCores() {
   return cores;
 }
 
+void MoveToAnotherCore() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(sched_getcpu(), &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 int RunnableThreads() {
   // Read every millisecond, so it stays open: "0.10 0.20 0.30 RUNNABLE/ALL
   // PID".

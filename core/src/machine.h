@@ -17,6 +17,9 @@ size_t ResidentMemory();
 int OnlineCores();
 int RunnableThreads();
 
+// Moves the calling thread, if it may use another core. It is not pinned there.
+void MoveToAnotherCore();
+
 }  // namespace troupe::internal
 
 #endif  // TROUPE_CORE_SRC_MACHINE_H_

@@ -8,7 +8,6 @@
 #include "core/src/completion.h"
 #include "core/src/dispatcher.h"
 #include "core/src/runtime.h"
-#include "core/src/spin.h"
 
 namespace troupe::internal {
 namespace {
@@ -24,8 +23,6 @@ constexpr unsigned kOutsideInterval = 8;
 constexpr microseconds kPollInterval(100);
 // How long a worker looks for work before it sleeps: about what waking costs.
 constexpr microseconds kSearchTime(20);
-// After network traffic it looks for longer than a round trip.
-constexpr microseconds kTrafficSearchTime(150);
 // How long it lets a busy worker keep what that one will run next.
 constexpr microseconds kPatience(8);
 
@@ -81,7 +78,7 @@ Runnable* Worker::PickFairly() {
       const Instant now = steady_clock::now();
       if (now - dispatcher_.last_poll() > kPollInterval &&
           dispatcher_.Poll(now))
-        last_traffic_ = now;
+        linger_.NoteTraffic(now);
     }
   }
   if (Runnable* work = searching_ ? nullptr : TakeQueued()) return work;
@@ -108,7 +105,7 @@ Runnable* Worker::Search() {
   suspect_ = nullptr;
   for (Instant now = start;; now = steady_clock::now()) {
     dispatcher_.injected_.GiveHalf(queue_);
-    if (dispatcher_.Poll(now)) last_traffic_ = now;
+    if (dispatcher_.Poll(now)) linger_.NoteTraffic(now);
     Runnable* work = TakeQueued();
     const bool impatient = now == start || now - last_impatient >= kPatience;
     if (impatient) last_impatient = now;
@@ -117,11 +114,11 @@ Runnable* Worker::Search() {
       dispatcher_.EndSearch(*this);
       return work;
     }
-    if (!may_linger || (now - start > kSearchTime &&
-                        now - last_traffic_ > kTrafficSearchTime)) {
+    if (!may_linger ||
+        (now - start > kSearchTime && !linger_.ExpectsTraffic(now))) {
       return nullptr;
     }
-    if (!Spin()) return nullptr;
+    if (!linger_.Wait(now)) return nullptr;
   }
 }
 

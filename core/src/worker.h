@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <thread>
 
+#include "core/src/linger.h"
 #include "core/src/run_queue.h"
 #include "core/src/thread_state.h"
 #include "troupe/core/poller.h"
@@ -84,7 +85,7 @@ class alignas(64) Worker {
   unsigned picks_ = 0;
   bool ran_overdue_ = false;
   bool searching_ = false;  // Whether the dispatcher counts it as searching.
-  Instant last_traffic_;
+  Linger linger_;
   // The worker whose `next_` it has its eye on, and that one's turn.
   Worker* suspect_ = nullptr;
   uint64_t suspect_turns_ = 0;
