@@ -46,25 +46,31 @@ size_t FrameWriter::AddContext(MessageContext context) {
 }
 
 void FrameWriter::AddChunk(size_t least_bytes) {
-  room_ = std::max(least_bytes, std::clamp(next_chunk_bytes_, kSmallestChunk,
-                                           kLargestChunk));
-  next_chunk_bytes_ = 4 * room_;
-  chunks_.push_back({std::make_unique_for_overwrite<char[]>(room_)});
+  const size_t bytes =
+      std::max(least_bytes,
+               std::clamp(next_chunk_bytes_, kSmallestChunk, kLargestChunk));
+  next_chunk_bytes_ = 4 * bytes;
+  const auto block = std::make_shared_for_overwrite<char[]>(bytes);
+  room_ = {block.get(), bytes};
+  chunks_.push_back({{block, block.get()}});
 }
 
-void FrameWriter::Append(Chunk chunk) {
-  payload_bytes_ += chunk.size;
-  room_ = 0;
+void FrameWriter::Append(Frame chunks) {
+  room_ = {};
   next_chunk_bytes_ = 0;
-  chunks_.push_back(std::move(chunk));
+  for (Chunk& chunk : chunks) {
+    payload_bytes_ += chunk.size;
+    chunks_.push_back(std::move(chunk));
+  }
 }
 
 Frame FrameWriter::Finish() && {
   const size_t batch_bytes = batch_.ByteSizeLong();
-  Chunk& front = chunks_.front();
-  front.bytes = std::make_unique_for_overwrite<char[]>(
+  const auto block = std::make_shared_for_overwrite<char[]>(
       batch_bytes + 2 * (1 + kLongestVarint));
-  auto* const start = reinterpret_cast<uint8_t*>(front.bytes.get());
+  Chunk& front = chunks_.front();
+  front.bytes = {block, block.get()};
+  auto* const start = reinterpret_cast<uint8_t*>(block.get());
   uint8_t* out =
       WriteFieldStart(v1::Frame::kBatchFieldNumber, batch_bytes, start);
   out = batch_.SerializeWithCachedSizesToArray(out);

@@ -43,15 +43,14 @@ class FrameWriter {
 
   // Space for the next bytes of the payloads.
   char* Extend(size_t bytes) {
-    if (bytes > room_) AddChunk(bytes);
-    Chunk& last = chunks_.back();
-    char* space = last.bytes.get() + last.size;
-    last.size += bytes;
-    room_ -= bytes;
+    if (bytes > room_.size()) AddChunk(bytes);
+    char* space = room_.data();
+    chunks_.back().size += bytes;
+    room_ = room_.subspan(bytes);
     payload_bytes_ += bytes;
     return space;
   }
-  void Append(Chunk chunk);
+  void Append(Frame chunks);
 
   Frame Finish() &&;
 
@@ -60,8 +59,8 @@ class FrameWriter {
 
   v1::Batch batch_;
   size_t next_chunk_bytes_;
-  Frame chunks_;  // The first is kept for the batch.
-  size_t room_ = 0;
+  Frame chunks_;          // The first is kept for the batch.
+  std::span<char> room_;  // What follows the last chunk.
   size_t payload_bytes_ = 0;
 };
 

@@ -66,8 +66,35 @@ class StreamSet {
   bool closed_ = false;
 };
 
-// What the two ends have in common. It always has a read under way, and ends
-// when a read has failed and no write is left.
+// The next read of a stream that waits for its peer, put off until its actors
+// have had their turn.
+//
+// gRPC sends a window update as soon as a read finds nothing, unless a write
+// has carried one since the last frame. So reading before the reply costs a
+// second write for each hop, and doubles a round trip. A stream whose frames
+// come without a wait reads again at once, to answer them in one frame.
+//
+// Used only by the thread that is handling the queue's events.
+class LateRead {
+ public:
+  // Changes whenever the queue is found idle.
+  uint64_t lull() const { return lull_; }
+  void NoteLull() { ++lull_; }
+
+  bool pending() const { return read_ != nullptr; }
+  void PutOff(std::function<void()> read) { read_ = std::move(read); }
+  // Must come between any two events.
+  void Start() {
+    if (pending()) std::exchange(read_, nullptr)();
+  }
+
+ private:
+  uint64_t lull_ = 0;
+  std::function<void()> read_;
+};
+
+// What the two ends have in common. It always has a read under way or put off,
+// and ends when a read has failed and no write is left.
 class GrpcStream : public Stream,
                    public std::enable_shared_from_this<GrpcStream> {
  public:
@@ -75,9 +102,10 @@ class GrpcStream : public Stream,
     std::vector<grpc::Slice> slices;
     slices.reserve(frame.size());
     for (Chunk& chunk : frame) {
-      slices.emplace_back(chunk.bytes.release(), chunk.size, [](void* bytes) {
-        delete[] static_cast<char*>(bytes);
-      });
+      auto* const held = new Chunk(std::move(chunk));
+      slices.emplace_back(
+          const_cast<char*>(held->bytes.get()), held->size,
+          [](void* chunk) { delete static_cast<Chunk*>(chunk); }, held);
     }
     std::lock_guard lock(write_mutex_);
     if (reads_ended_) return;
@@ -86,7 +114,8 @@ class GrpcStream : public Stream,
   }
 
  protected:
-  explicit GrpcStream(StreamSet& owner) : owner_(owner) {}
+  GrpcStream(StreamSet& owner, LateRead& late_read)
+      : owner_(owner), late_read_(late_read) {}
 
   template <class Call>
   void Open(Call& call, std::shared_ptr<StreamHandler> handler) {
@@ -94,7 +123,7 @@ class GrpcStream : public Stream,
     writer_ = &call;
     reader_ = &call;
     handler_->OnOpen(shared_from_this());
-    reader_->Read(&incoming_, &read_);
+    Read();
   }
 
   // Called once no operation is left. It must lead to Forget.
@@ -105,6 +134,11 @@ class GrpcStream : public Stream,
   std::shared_ptr<StreamHandler> handler_;
 
  private:
+  void Read() {
+    lull_at_read_ = late_read_.lull();
+    reader_->Read(&incoming_, &read_);
+  }
+
   void OnRead(bool ok) {
     if (!ok) {
       std::unique_lock lock(write_mutex_);
@@ -116,7 +150,11 @@ class GrpcStream : public Stream,
     std::vector<grpc::Slice> slices;
     if (!incoming_.Dump(&slices).ok()) Close();
     incoming_.Clear();
-    reader_->Read(&incoming_, &read_);
+    if (late_read_.lull() == lull_at_read_) {
+      Read();
+    } else {
+      late_read_.PutOff([this] { Read(); });
+    }
     pieces_.clear();
     for (const grpc::Slice& slice : slices)
       pieces_.emplace_back(reinterpret_cast<const char*>(slice.begin()),
@@ -135,6 +173,8 @@ class GrpcStream : public Stream,
   }
 
   StreamSet& owner_;
+  LateRead& late_read_;
+  uint64_t lull_at_read_ = 0;
   // gRPC's streams share no public base for both.
   grpc::internal::AsyncWriterInterface<ByteBuffer>* writer_ = nullptr;
   grpc::internal::AsyncReaderInterface<ByteBuffer>* reader_ = nullptr;
@@ -153,9 +193,9 @@ class DialedStream final : public GrpcStream {
   using MakeChannel =
       std::function<std::shared_ptr<grpc::Channel>(const std::string& target)>;
 
-  DialedStream(StreamSet& owner, std::shared_ptr<StreamHandler> handler,
-               std::string method)
-      : GrpcStream(owner), method_(std::move(method)) {
+  DialedStream(StreamSet& owner, LateRead& late_read,
+               std::shared_ptr<StreamHandler> handler, std::string method)
+      : GrpcStream(owner, late_read), method_(std::move(method)) {
     handler_ = std::move(handler);
   }
 
@@ -223,8 +263,8 @@ class AcceptedStream final : public GrpcStream {
   using Accept =
       std::function<std::shared_ptr<StreamHandler>(const grpc::ServerContext&)>;
 
-  AcceptedStream(StreamSet& owner, Accept accept)
-      : GrpcStream(owner), accept_(std::move(accept)) {}
+  AcceptedStream(StreamSet& owner, LateRead& late_read, Accept accept)
+      : GrpcStream(owner, late_read), accept_(std::move(accept)) {}
 
   void Await(RawService& service, Lane lane,
              grpc::ServerCompletionQueue& queue) {

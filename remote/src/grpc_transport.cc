@@ -2,7 +2,10 @@
 
 #include <grpcpp/alarm.h>
 #include <grpcpp/grpcpp.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <pthread.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 #include <atomic>
@@ -21,6 +24,7 @@ namespace {
 
 using remote_internal::AcceptedStream;
 using remote_internal::DialedStream;
+using remote_internal::LateRead;
 using remote_internal::Listener;
 using remote_internal::Resolver;
 using remote_internal::Tag;
@@ -40,12 +44,9 @@ constexpr int kHandshakeTimeoutMs = 5000;
 // What gRPC may hold of the input from all callers: this, or 16 frames.
 constexpr size_t kLeastInputQuota = 512 << 20;
 
-// For both ends of a connection.
+// For both ends of a connection. Bandwidth probing stays on: without it, gRPC
+// 1.51 keeps the connection's window at 64 KiB, whatever the stream's is.
 constexpr std::pair<const char*, int> kConnectionSettings[] = {
-    {GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20},
-    // A fixed window, in place of probing pings that hold up writes.
-    {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 16 << 20},
-    {GRPC_ARG_HTTP2_BDP_PROBE, 0},
     {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
     {GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 500},
     {GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0},
@@ -60,6 +61,23 @@ constexpr Keepalive kControlKeepalive = {1000, 2000};
 constexpr Keepalive kDataKeepalive = {2000, 5000};
 
 gpr_timespec Immediately() { return gpr_inf_past(GPR_CLOCK_MONOTONIC); }
+
+// Ends a thread's wait on a completion queue. Thread-safe.
+class Bell {
+ public:
+  explicit Bell(grpc::CompletionQueue& queue) : queue_(queue) {}
+
+  void Ring() {
+    if (!rung_.exchange(true)) alarm_.Set(&queue_, Immediately(), &heard_);
+  }
+  bool Owns(const void* tag) const { return tag == &heard_; }
+
+ private:
+  grpc::CompletionQueue& queue_;
+  grpc::Alarm alarm_;
+  std::atomic<bool> rung_ = false;
+  Tag heard_ = [this](bool) { rung_ = false; };
+};
 
 class GrpcTransport final : public Transport, public Poller {
  public:
@@ -88,12 +106,16 @@ class GrpcTransport final : public Transport, public Poller {
   grpc::ServerCompletionQueue& queue(Lane lane) {
     return lane == Lane::kData ? *data_queue_ : *control_queue_;
   }
+  LateRead& late_read(Lane lane) {
+    return lane == Lane::kData ? late_data_read_ : late_control_read_;
+  }
   absl::Status Serve(const Logger& log);
   std::shared_ptr<grpc::Channel> MakeChannel(const std::string& target,
                                              Lane lane);
   void AwaitPeer(Lane lane);
   void RunControlLane();
-  static void Drain(grpc::CompletionQueue& queue);
+  void NoteDataEvent();
+  void DrainDataLane();
 
   const GrpcOptions options_;
   ActorSystem* system_ = nullptr;  // Set while it runs.
@@ -108,12 +130,14 @@ class GrpcTransport final : public Transport, public Poller {
   const std::shared_ptr<Resolver> resolver_ = std::make_shared<Resolver>();
   remote_internal::StreamSet streams_;
   std::thread control_thread_;
+  LateRead late_data_read_;
+  LateRead late_control_read_;  // Notes no lull, so it puts nothing off.
 
   std::optional<Event> awaited_;  // What Wait has left for Poll.
   std::atomic<Instant> last_data_event_ = Instant();
-  std::optional<grpc::Alarm> alarm_;
-  std::atomic<bool> alarm_set_ = false;
-  Tag interrupted_ = [this](bool) { alarm_set_ = false; };
+  std::atomic<bool> control_lane_blocks_ = false;
+  std::optional<Bell> control_bell_;
+  std::optional<Bell> data_bell_;
 };
 
 absl::StatusOr<std::string> GrpcTransport::Start(ActorSystem& system,
@@ -137,9 +161,11 @@ absl::StatusOr<std::string> GrpcTransport::Start(ActorSystem& system,
   if (absl::Status serving = Serve(system.log()); !serving.ok()) return serving;
 
   system_ = &system;
-  alarm_.emplace();
+  control_bell_.emplace(*control_queue_);
+  data_bell_.emplace(*data_queue_);
   AwaitPeer(Lane::kControl);
   AwaitPeer(Lane::kData);
+  if (options_.on_serving) options_.on_serving(*data_queue_);
   control_thread_ = std::thread([this] { RunControlLane(); });
   system.SetPoller(this);
   return listener_->address().ToString();
@@ -176,6 +202,11 @@ absl::Status GrpcTransport::Serve(const Logger& log) {
     return absl::UnavailableError("cannot listen on " + options_.listen);
   listener_->Start(options_.max_connections, log,
                    [entrance](int listener, int socket) {
+                     // No ping gets past a write that is stuck. gRPC bounds
+                     // that wait only on the sockets that it opens.
+                     setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT,
+                                &kDataKeepalive.timeout_ms,
+                                sizeof kDataKeepalive.timeout_ms);
                      Entrance::NewConnectionParameters connection;
                      connection.listener_fd = listener;
                      connection.fd = socket;
@@ -186,7 +217,7 @@ absl::Status GrpcTransport::Serve(const Logger& log) {
 
 void GrpcTransport::AwaitPeer(Lane lane) {
   const auto stream = std::make_shared<AcceptedStream>(
-      streams_, [this, lane](const grpc::ServerContext& call) {
+      streams_, late_read(lane), [this, lane](const grpc::ServerContext& call) {
         AwaitPeer(lane);
         return !pems_ || remote_internal::IsFromMember(call) ? accept_(lane)
                                                              : nullptr;
@@ -222,7 +253,7 @@ std::shared_ptr<Stream> GrpcTransport::Dial(
     const std::string& address, Lane lane,
     std::shared_ptr<StreamHandler> handler) {
   const auto stream = std::make_shared<DialedStream>(
-      streams_, std::move(handler),
+      streams_, late_read(lane), std::move(handler),
       std::string("/") + v1::Transport::service_full_name() +
           (lane == Lane::kData ? "/Data" : "/Control"));
   // The queues are there only while the set is open.
@@ -248,6 +279,7 @@ void GrpcTransport::RunControlLane() {
     const bool busy =
         steady_clock::now() - last_data_event_.load(std::memory_order_relaxed) <
         kDataIsBusyFor;
+    control_lane_blocks_.store(!busy, std::memory_order_relaxed);
     const gpr_timespec deadline =
         busy ? Immediately()
              : gpr_time_from_millis(kLongestControlWait.count(), GPR_TIMESPAN);
@@ -265,45 +297,55 @@ void GrpcTransport::RunControlLane() {
   }
 }
 
+void GrpcTransport::NoteDataEvent() {
+  last_data_event_.store(steady_clock::now(), std::memory_order_relaxed);
+  if (control_lane_blocks_.load(std::memory_order_relaxed))
+    control_bell_->Ring();
+}
+
 bool GrpcTransport::Poll() {
+  late_data_read_.Start();
   bool any = false;
-  for (int i = 0; i < kMostEventsInPoll; ++i) {
+  for (int i = 0; i < kMostEventsInPoll && !late_data_read_.pending(); ++i) {
     Event event;
     if (awaited_) {
       event = *std::exchange(awaited_, std::nullopt);
     } else if (data_queue_->AsyncNext(&event.tag, &event.ok, Immediately()) !=
                grpc::CompletionQueue::GOT_EVENT) {
+      late_data_read_.NoteLull();
       break;
     }
-    any = any || event.tag != &interrupted_;
+    any = any || !data_bell_->Owns(event.tag);
     event.Handle();
   }
-  if (any)
-    last_data_event_.store(steady_clock::now(), std::memory_order_relaxed);
+  if (any) NoteDataEvent();
   return any;
 }
 
 void GrpcTransport::Wait() {
+  late_data_read_.Start();
+  late_data_read_.NoteLull();
   Event event;
   if (!awaited_ && data_queue_->Next(&event.tag, &event.ok)) awaited_ = event;
 }
 
-void GrpcTransport::Interrupt() {
-  if (!alarm_set_.exchange(true))
-    alarm_->Set(data_queue_.get(), Immediately(), &interrupted_);
-}
+void GrpcTransport::Interrupt() { data_bell_->Ring(); }
 
-void GrpcTransport::Drain(grpc::CompletionQueue& queue) {
-  for (Event event; queue.Next(&event.tag, &event.ok);) event.Handle();
+void GrpcTransport::DrainDataLane() {
+  late_data_read_.Start();
+  if (awaited_) awaited_->Handle();
+  while (true) {
+    late_data_read_.Start();
+    Event event;
+    if (!data_queue_->Next(&event.tag, &event.ok)) return;
+    event.Handle();
+  }
 }
 
 void GrpcTransport::Stop() {
   if (system_ == nullptr) return;
   std::exchange(system_, nullptr)->SetPoller(nullptr);
-  std::thread data_thread([this] {
-    if (awaited_) awaited_->Handle();
-    Drain(*data_queue_);
-  });
+  std::thread data_thread([this] { DrainDataLane(); });
   listener_ = nullptr;
   streams_.CloseAll();
   server_->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
@@ -313,7 +355,8 @@ void GrpcTransport::Stop() {
   control_thread_.join();
   data_thread.join();
   // References may keep this object long after the services have gone.
-  alarm_.reset();
+  control_bell_.reset();
+  data_bell_.reset();
   server_ = nullptr;
   control_queue_ = nullptr;
   data_queue_ = nullptr;
@@ -332,14 +375,8 @@ MakeChannelCredentials(const TlsFiles& files,
   // gRPC itself would only log what is wrong with the files.
   const absl::StatusOr<TlsPems> pems = ReadTls(files, TlsRole::kClient);
   if (!pems.ok()) return pems.status();
-  grpc::experimental::TlsChannelCredentialsOptions options;
-  options.set_certificate_provider(
-      std::make_shared<grpc::experimental::FileWatcherCertificateProvider>(
-          files.key, files.cert, files.ca, /*refresh_interval_sec=*/1));
-  options.watch_root_certs();
-  options.watch_identity_key_cert_pairs();
   arguments.SetSslTargetNameOverride(kMemberName);
-  return grpc::experimental::TlsCredentials(options);
+  return remote_internal::WatchedCredentials(files);
 }
 
 }  // namespace troupe

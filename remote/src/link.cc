@@ -8,13 +8,14 @@
 #include "remote/src/builtins.h"
 #include "remote/src/connection.h"
 #include "remote/src/endpoint.h"
+#include "remote/src/large_payload.h"
 
 namespace troupe::remote_internal {
 namespace {
 
 using std::chrono::milliseconds;
 
-// A larger message is serialised outside the lock, into a chunk of its own.
+// A larger message is serialised outside the lock, into chunks of its own.
 constexpr size_t kLargeMessageBytes = 2048;
 // Senders are slowed past this part of what may be queued.
 constexpr size_t kCongestedFraction = 64;
@@ -64,8 +65,8 @@ Receipt Link::Send(Outgoing outgoing, Message message, std::string* refusal) {
     outgoing.wire = &builtin;
   }
   const RemoteOptions& options = endpoint_->options();
-  const google::protobuf::Message& proto = *outgoing.wire->proto();
-  outgoing.wire_bytes = proto.ByteSizeLong();
+  outgoing.wire_bytes = outgoing.wire->proto()->ByteSizeLong();
+  std::optional<LargePayload> large;
   if (outgoing.wire_bytes > kLargeMessageBytes ||
       outgoing.wire_bytes > options.max_message_bytes) {
     if (outgoing.wire_bytes > options.max_message_bytes) {
@@ -74,11 +75,8 @@ Receipt Link::Send(Outgoing outgoing, Message message, std::string* refusal) {
           absl::StrCat(message.TypeName(), " is ", outgoing.wire_bytes,
                        " bytes, and the limit is ", options.max_message_bytes));
     }
-    outgoing.serialized = {
-        std::make_unique_for_overwrite<char[]>(outgoing.wire_bytes),
-        outgoing.wire_bytes};
-    proto.SerializeWithCachedSizesToArray(
-        reinterpret_cast<uint8_t*>(outgoing.serialized.bytes.get()));
+    outgoing.serialized =
+        large.emplace(*outgoing.wire, outgoing.wire_bytes).TakeChunks();
   }
 
   Receipt receipt = Receipt::Refused();
@@ -98,6 +96,8 @@ Receipt Link::Send(Outgoing outgoing, Message message, std::string* refusal) {
       post = !std::exchange(attended_, true);
     }
   }
+  if (large && receipt.accepted)
+    std::move(*large).Keep(std::move(builtin ? builtin : message));
   if (post) {
     // It runs after the actors that are ready, so their messages share a frame.
     posted_ = shared_from_this();

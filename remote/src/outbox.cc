@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <tuple>
 #include <utility>
 
 #include "remote/src/builtins.h"
@@ -79,10 +80,10 @@ void Outbox::Add(Outgoing& outgoing) {
     } else if (sender != nullptr) {
       head.sender = NumberOf(*sender);
     }
-    if (outgoing.serialized.bytes) {
+    if (!outgoing.serialized.empty()) {
       writer.Append(std::move(outgoing.serialized));
     } else if (outgoing.wire_bytes > 0) {
-      outgoing.wire->proto()->SerializeWithCachedSizesToArray(
+      std::ignore = outgoing.wire->proto()->SerializeWithCachedSizesToArray(
           reinterpret_cast<uint8_t*>(writer.Extend(outgoing.wire_bytes)));
     }
   }

@@ -38,7 +38,7 @@ struct Outgoing {
   Message* message = nullptr;  // Null for a control packet. Gives up its asker.
   const Message* wire = nullptr;  // Its protobuf form, with its size cached.
   size_t wire_bytes = 0;
-  Chunk serialized;  // Set for a large one, which is serialised outside locks.
+  Frame serialized;  // Set for a large one, which is serialised outside locks.
 };
 
 // The frames that one session has yet to write. Not thread-safe.

@@ -1,6 +1,7 @@
 #ifndef TROUPE_REMOTE_GRPC_TRANSPORT_H_
 #define TROUPE_REMOTE_GRPC_TRANSPORT_H_
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "troupe/remote/transport.h"
 
 namespace grpc {
+class ServerCompletionQueue;
 class Service;
 }  // namespace grpc
 
@@ -29,6 +31,11 @@ struct GrpcOptions {
 
   // Further services for the same server. They must outlive it.
   std::vector<grpc::Service*> services;
+  // For their asynchronous methods: called once the server runs, with the queue
+  // that the workers poll. Each tag must point to a std::function<void(bool
+  // ok)>, of which a copy is run. Stopping cancels the calls, and waits until
+  // their contexts are destroyed.
+  std::function<void(grpc::ServerCompletionQueue&)> on_serving;
 };
 
 // Carries frames over gRPC streams, on a server of its own. The system's

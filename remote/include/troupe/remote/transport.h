@@ -21,8 +21,9 @@ class ActorSystem;
 // lane never looks like a dead node.
 enum class Lane { kControl, kData };
 
+// Bytes that stay unchanged for as long as they are held.
 struct Chunk {
-  std::unique_ptr<char[]> bytes;
+  std::shared_ptr<const char> bytes;
   size_t size = 0;
 };
 
