@@ -99,7 +99,7 @@ void StatsHistory::Record(const std::vector<Metric>& metrics, Instant now) {
 void AddStats(const Stats& more, Stats& sum) {
   for (const Figure& figure : kFigures) figure.Add((more.*figure.get)(), sum);
   auto& buckets = *sum.mutable_ask_buckets();
-  buckets.Resize(std::max(buckets.size(), more.ask_buckets_size()), 0);
+  while (buckets.size() < more.ask_buckets_size()) buckets.Add(0);
   for (int i = 0; i < more.ask_buckets_size(); ++i)
     buckets[i] += more.ask_buckets(i);
 }
