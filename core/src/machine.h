@@ -11,8 +11,6 @@ namespace troupe::internal {
 double UsableCores(const std::filesystem::path& root = "/");
 size_t UsableMemory(const std::filesystem::path& root = "/");
 
-size_t ResidentMemory();
-
 // On the whole machine, whatever the container.
 int OnlineCores();
 int RunnableThreads();
