@@ -31,7 +31,7 @@ v1::ShardCensus Census::On(const v1::ShardCensusRequest& request) {
   const auto directory = catalog_->Find(request.type());
   if (directory == nullptr) return census;
   const bool one = !request.id().empty();
-  const int first = one ? directory->NumberOf(request.id()) : 0;
+  const int first = one ? directory->NumberOf(request.id()).value_or(0) : 0;
   const int end = one ? first + 1 : directory->shards().size();
   size_t room = request.id_limit();
   for (int id = first; id < end; ++id) {
@@ -124,11 +124,13 @@ Task<absl::StatusOr<EntityLocation>> Census::On(const Locate& query) {
   if (absl::Status valid = CheckEntityId(query.id); !valid.ok()) {
     co_return valid;
   }
+  const absl::StatusOr<int> shard = (*directory)->NumberOf(query.id);
+  if (!shard.ok()) co_return shard.status();
   v1::ShardCensusRequest request = About(query.type);
   request.set_id(query.id);
   const auto found = co_await Gather(AskAll(request, query.cluster));
   if (!found.ok()) co_return found.status();
-  EntityLocation location = {.shard = (*directory)->NumberOf(query.id)};
+  EntityLocation location = {.shard = *shard};
   for (const auto& [id, entry] : *found) {
     location.node = entry.node;
     location.running = !entry.shard.entity_ids().empty();

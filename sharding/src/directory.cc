@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "troupe/core/internal/exception.h"
+
 namespace troupe::sharding {
 namespace {
 
@@ -61,7 +63,8 @@ AnyRef Unreachable(std::shared_ptr<ActorSystem> system, std::string path,
 Directory::Directory(std::shared_ptr<TypeContext> context)
     : system_(context->system),
       type_(context->type.name),
-      shard_of_(context->type.options.shard_of) {
+      shard_of_(context->type.options.shard_of),
+      singleton_(context->singleton) {
   for (int i = 0; i < context->type.options.shards; ++i) {
     shards_.push_back(MakeRef<Shard>(context));
   }
@@ -73,10 +76,25 @@ Directory::Directory(std::shared_ptr<ActorSystem> system, std::string type,
       type_(std::move(type)),
       error_(std::move(error)) {}
 
-int Directory::NumberOf(std::string_view id) const {
+absl::StatusOr<int> Directory::NumberOf(std::string_view id) const {
+  if (singleton_ && id != SingletonName(type_)) [[unlikely]] {
+    return absl::InvalidArgumentError(
+        "a singleton is the only one of its type");
+  }
   if (shards_.size() == 1) return 0;
-  const uint64_t number = shard_of_ ? shard_of_(id) : HashEntityId(id);
-  return number % shards_.size();
+  if (shard_of_) return CustomNumberOf(id);
+  return HashEntityId(id) % shards_.size();
+}
+
+// Outsiders choose ids, and so what the function is given.
+absl::StatusOr<int> Directory::CustomNumberOf(std::string_view id) const {
+  try {
+    return shard_of_(id) % shards_.size();
+  } catch (...) {
+    return absl::InvalidArgumentError(
+        "the shard function threw: " +
+        internal::Describe(std::current_exception()));
+  }
 }
 
 AnyRef Directory::Get(std::string_view id) const {
@@ -84,7 +102,9 @@ AnyRef Directory::Get(std::string_view id) const {
   if (const absl::Status valid = CheckEntityId(id); !valid.ok()) {
     return Invalid(id, valid);
   }
-  return AnyRef(MakeRef<EntityRecipient>(ShardOf(id), id));
+  const absl::StatusOr<int> number = NumberOf(id);
+  if (!number.ok()) return Invalid(id, number.status());
+  return AnyRef(MakeRef<EntityRecipient>(*shards_[*number], id));
 }
 
 AnyRef Directory::Invalid(std::string_view id,
@@ -103,7 +123,10 @@ Receipt Directory::Receive(std::string_view key, Message message) const {
                             "another node sent a malformed entity id"))
         .Deliver(std::move(message));
   }
-  return ShardOf(parsed->id).Receive(*parsed, std::move(message));
+  const absl::StatusOr<int> number = NumberOf(parsed->id);
+  if (!number.ok())
+    return Invalid(parsed->id, number.status()).Deliver(std::move(message));
+  return shards_[*number]->Receive(*parsed, std::move(message));
 }
 
 }  // namespace troupe::sharding

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "sharding/src/shard.h"
 #include "sharding/src/type_context.h"
 
@@ -22,8 +23,8 @@ class Directory {
 
   AnyRef Get(std::string_view id) const;
 
-  // The number of the entity's shard.
-  int NumberOf(std::string_view id) const;
+  // The number of the entity's shard, or why no entity can have that id.
+  absl::StatusOr<int> NumberOf(std::string_view id) const;
 
   // Takes a message from another node.
   Receipt Receive(std::string_view key, Message message) const;
@@ -32,13 +33,14 @@ class Directory {
   TypeContext& context() const { return shards_[0]->context(); }
 
  private:
-  Shard& ShardOf(std::string_view id) const { return *shards_[NumberOf(id)]; }
+  absl::StatusOr<int> CustomNumberOf(std::string_view id) const;
   AnyRef Invalid(std::string_view id, const absl::Status& error) const;
 
   const std::shared_ptr<ActorSystem> system_;
   const std::string type_;
   const absl::Status error_;
   const ShardFunction shard_of_;
+  const bool singleton_ = false;
   std::vector<RefPtr<Shard>> shards_;
 };
 

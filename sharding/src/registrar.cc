@@ -78,7 +78,9 @@ void Registrar::OnOpened(Rows rows) {
   }
   Rows strays;
   for (auto& [key, value] : rows) {
-    if (directory->NumberOf(IdIn(key)) == residents_.number()) {
+    // An id that has no shard, as a singleton's old name, stays where it is.
+    const absl::StatusOr<int> home = directory->NumberOf(IdIn(key));
+    if (!home.ok() || *home == residents_.number()) {
       Apply(key, value);
     } else {
       strays.emplace(key, std::move(value));
@@ -173,13 +175,13 @@ void Registrar::Arm() {
 Task<> Registrar::Fire(std::string key, Residents::Errand errand) {
   const Entry fired = reminders_.at(key);
   const std::string name = key.substr(key.find(kIdEnd) + 1);
+  const AnyRef entity = residents_.Doorway(IdIn(key));
   ++firing_;
   const absl::StatusOr<Message> answer =
-      co_await residents_.Doorway(IdIn(key)).Ask(
-          Reminder{name, fired.stored.data(),
-                   std::chrono::system_clock::time_point(
-                       microseconds(fired.stored.due_us()))},
-          kHandlerTimeout);
+      co_await entity.Ask(Reminder{name, fired.stored.data(),
+                                   std::chrono::system_clock::time_point(
+                                       microseconds(fired.stored.due_us()))},
+                          kHandlerTimeout);
   if (firing_-- == kMostFiring) Self().TryTell(Tick{});
   if (answer.ok()) residents_.shard().context().Count(Event::kReminded);
 
@@ -196,8 +198,7 @@ Task<> Registrar::Fire(std::string key, Residents::Errand errand) {
     // The first failure may be no more than a move of the shard.
     if (entry.failures > 1) {
       Log(LogLevel::kWarning,
-          absl::StrCat("reminder ", PercentEncode(name), " of ",
-                       residents_.shard().context().PathOf(IdIn(key)),
+          absl::StrCat("reminder ", PercentEncode(name), " of ", entity.Path(),
                        " comes again in ", FormatDuration(pause), ": ",
                        answer.status().message()));
     }

@@ -34,7 +34,7 @@ Future<Done> Change(std::string_view name, std::optional<std::string> value) {
                                 name.size()));
   }
   return home->AskRegistrar(
-      Registrar::ReminderKey(sharding::EntityIdOf(CurrentActor()), name),
+      Registrar::ReminderKey(home->StreamOf(CurrentActor()).id, name),
       std::move(value));
 }
 

@@ -7,6 +7,7 @@
 
 #include "sharding/src/registrar.h"
 #include "sharding/src/shard.h"
+#include "troupe/core/internal/exception.h"
 #include "troupe/sharding/entity.h"
 #include "troupe/v1/delivery.pb.h"
 
@@ -19,17 +20,15 @@ constexpr Duration kAskAgainAfter = std::chrono::milliseconds(5);
 std::optional<std::string> Save(Actor& actor, const TypeContext& context) {
   auto* entity = dynamic_cast<Entity*>(&actor);
   if (entity == nullptr) return std::nullopt;
-  std::string cause = "an unknown exception";
   try {
     return entity->SaveState();
-  } catch (const std::exception& error) {
-    cause = error.what();
   } catch (...) {
+    context.system->log().Write(
+        LogLevel::kError, CurrentActor().Path(),
+        "moves without its state, since SaveState threw: " +
+            internal::Describe(std::current_exception()));
+    return std::nullopt;
   }
-  context.system->log().Write(
-      LogLevel::kError, CurrentActor().Path(),
-      "moves without its state, since SaveState threw: " + cause);
-  return std::nullopt;
 }
 
 }  // namespace

@@ -81,8 +81,9 @@ class Residents final : public Host, public PersistentHome {
   Errand TryErrand(bool urgent);
   // For an entity: sets or erases a row of the registry.
   Future<Done> AskRegistrar(std::string key, std::optional<std::string> value);
-  // Reaches the entity past the gate. While the shard drains, asks fail as not
-  // delivered, with no dead letter: their senders will try again.
+  // Reaches the entity with that id in the journal, past the gate. While the
+  // shard drains, asks fail as not delivered, with no dead letter: their
+  // senders will try again.
   AnyRef Doorway(std::string_view id);
 
   StreamId StreamOf(const AnyRef& actor) const override;

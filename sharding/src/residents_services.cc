@@ -60,6 +60,7 @@ class Residents::Door final : public Recipient {
 };
 
 AnyRef Residents::Doorway(std::string_view id) {
+  if (context_.singleton) id = SingletonName(context_.type.name);
   return AnyRef(MakeRef<Door>(*this, id));
 }
 
@@ -166,6 +167,9 @@ Future<Fence> Residents::AcquireFence() {
 }
 
 AnyRef Residents::Sibling(std::string_view id) const {
+  // The id() of a persistent singleton that was renamed is its old name.
+  if (context_.singleton && id == SingletonName(stored_type_))
+    id = SingletonName(context_.type.name);
   const auto directory = context_.directory.lock();
   return directory ? directory->Get(id) : AnyRef();
 }

@@ -68,6 +68,22 @@ TEST_F(ShardingTest, ABadIdTypeOrPathNamesItsFault) {
       absl::IsNotFound(node(0).sharding->ListShards("taly").Wait().status()));
 }
 
+TEST_F(ShardingTest, AnIdOnWhichTheShardFunctionThrowsFailsAlone) {
+  entity_options_.shard_of = [](std::string_view id) {
+    if (id == "bad") throw std::runtime_error("not a number");
+    return id.size();
+  };
+  Form(1);
+  const AnyRef bad = node(0).system->Resolve("/entity/tally/bad").value();
+  for (const absl::Status& status :
+       {bad.Ask(Read()).Wait().status(),
+        node(0).sharding->Locate("tally", "bad").Wait().status()}) {
+    EXPECT_TRUE(absl::IsInvalidArgument(status)) << status;
+    EXPECT_THAT(Text(status), HasSubstr("shard function threw: not a number"));
+  }
+  EXPECT_EQ(node(0).Read("good").id(), "good");
+}
+
 TEST_F(ShardingTest, ListsShardsAndEntitiesOfAllNodes) {
   entity_options_ = {.shards = 2,
                      .shard_of = [](std::string_view id) { return id.size(); }};

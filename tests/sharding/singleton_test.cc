@@ -56,6 +56,15 @@ TEST_F(SingletonTest, StartsUnaskedOnTheOldestMemberWithTheRole) {
               HasSubstr("singleton \"cheif\": this node has chief"));
 }
 
+TEST_F(SingletonTest, HasNoSiblingButItself) {
+  Form(1);
+  Relay relay;
+  relay.add_via("other");
+  EXPECT_THAT(ChiefVia(0).Ask(relay, kPatience).Wait().status().ToString(),
+              HasSubstr("only one"));
+  EXPECT_EQ(observer_.Starts("other"), 0);
+}
+
 TEST_F(SingletonTest, GracefulMovesKeepItsStateAndEveryMessage) {
   Form(3);
   uint64_t sent = 0;
