@@ -12,7 +12,7 @@ namespace troupe::membership {
 namespace {
 
 constexpr char kSource[] = "cluster";
-// A node that is not up warns of it after the first, then at each second.
+// A node warns once it has not been up for this long, and then at intervals.
 constexpr Duration kPatience = 3s;
 constexpr Duration kReminderInterval = 30s;
 
@@ -26,6 +26,13 @@ LogLevel LevelOf(const ClusterState& before, const ClusterState& after) {
 }
 
 }  // namespace
+
+std::string Describe(const ClusterState& state) {
+  return absl::StrCat(
+      IsFinal(state.phase) ? "this node has ended as " : "this node is ",
+      std::string(ToString(state.phase)), state.reason.empty() ? "" : ": ",
+      state.reason);
+}
 
 void Bulletin::Post(ClusterState state, Instant lease_until, Instant now) {
   ClusterState before;
@@ -97,11 +104,7 @@ void Bulletin::LogPhase(const ClusterState& before, const ClusterState& after,
   if (!changed && !remind) return;
   const LogLevel level = LevelOf(before, after);
   log_.Write(next_reminder_ != kNever && remind ? LogLevel::kWarning : level,
-             kSource,
-             absl::StrCat(IsFinal(after.phase) ? "this node has ended as "
-                                               : "this node is ",
-                          std::string(ToString(after.phase)),
-                          after.reason.empty() ? "" : ": ", after.reason));
+             kSource, Describe(after));
 }
 
 ClusterState Bulletin::Current() const {

@@ -16,6 +16,9 @@
 
 namespace troupe::membership {
 
+// As in "this node is joining: waiting to be admitted".
+std::string Describe(const ClusterState& state);
+
 // Shows the membership thread's state to other threads, to subscribed actors
 // and to the log. Thread-safe, with one thread posting.
 class Bulletin {

@@ -156,6 +156,12 @@ void Amend(Facts& facts, const Facts& changes) {
   }
 }
 
+std::string DescribeClash(const std::string& key, const std::string& value,
+                          const Member& member) {
+  return absl::StrCat(key, " is ", value, " here, but ", member.terms.at(key),
+                      " on member ", member.address);
+}
+
 std::optional<std::string> FindClash(const View& view, NodeId node,
                                      const Facts& terms) {
   for (const Member& member : view.members) {
@@ -163,8 +169,7 @@ std::optional<std::string> FindClash(const View& view, NodeId node,
     for (const auto& [key, value] : terms) {
       const auto other = member.terms.find(key);
       if (other != member.terms.end() && other->second != value) {
-        return absl::StrCat(key, " is ", value, " here, but ", other->second,
-                            " on member ", member.address);
+        return DescribeClash(key, value, member);
       }
     }
   }

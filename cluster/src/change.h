@@ -24,6 +24,9 @@ View Apply(const View& view, const v1::ViewChange& change);
 // Sets `changes` in `facts`, and removes those whose value is empty.
 void Amend(Facts& facts, const Facts& changes);
 
+// Says that `member` states the term `key` otherwise than as `value`.
+std::string DescribeClash(const std::string& key, const std::string& value,
+                          const Member& member);
 // Says which of `terms` a member other than `node` states otherwise, if any.
 std::optional<std::string> FindClash(const View& view, NodeId node,
                                      const Facts& terms);

@@ -10,7 +10,6 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <random>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -22,12 +21,13 @@
 #include "cluster/src/change.h"
 #include "cluster/src/clock.h"
 #include "cluster/src/data_dir.h"
-#include "cluster/src/inbox.h"
 #include "cluster/src/membership.h"
 #include "cluster/src/notifier.h"
 #include "cluster/src/router_feed.h"
 #include "cluster/src/seed_resolver.h"
+#include "troupe/cluster/internal/event_queue.h"
 #include "troupe/core/check.h"
+#include "troupe/core/random.h"
 #include "troupe/core/system.h"
 #include "troupe/remote/address.h"
 #include "troupe/remote/remote.h"
@@ -38,19 +38,14 @@ namespace {
 
 constexpr char kService[] = "cluster";
 
+using Inbox = internal::EventQueue<std::function<void()>>;
+
 Instant Deadline(Duration timeout) {
   return BootTime() + std::min<Duration>(timeout, std::chrono::years(1));
 }
 
-uint64_t RandomSeed() {
-  std::random_device device;
-  return uint64_t{device()} << 32 | device();
-}
-
 absl::Status Explain(absl::StatusCode code, const ClusterState& state) {
-  return absl::Status(
-      code, absl::StrCat("this node is ", std::string(ToString(state.phase)),
-                         state.reason.empty() ? "" : ": ", state.reason));
+  return absl::Status(code, Describe(state));
 }
 
 // What `facts` says under each key of `keys`, with an empty value for nothing.
@@ -176,7 +171,7 @@ class Driver final : public Cluster {
 void Driver::Start() {
   TROUPE_CHECK(!started_.exchange(true));
   machine_.emplace(Config{remote_.address(), options_}, std::move(stored_),
-                   RandomSeed(), clock_.Now());
+                   RandomId(), clock_.Now());
   remote_.ServeControl(
       kService, [this](const std::string& from, std::string_view bytes) {
         inbox_->Post(
@@ -223,9 +218,9 @@ absl::Status Driver::Redeclare(const Facts& facts, const Facts& terms,
   if (IsFinal(state.phase)) {
     return Explain(absl::StatusCode::kFailedPrecondition, state);
   }
-  return absl::DeadlineExceededError(absl::StrCat(
-      "no view showed the new facts within ", FormatDuration(timeout), "; ",
-      Explain(absl::StatusCode::kDeadlineExceeded, state).message()));
+  return absl::DeadlineExceededError(
+      absl::StrCat("no view showed the new facts within ",
+                   FormatDuration(timeout), "; ", Describe(state)));
 }
 
 void Driver::ResolveSeeds() {
@@ -254,14 +249,13 @@ void Driver::Stop() {
 
 void Driver::Run() {
   pthread_setname_np(pthread_self(), "troupe-cluster");
-  std::vector<Inbox::Task> tasks;
   ClusterState state = Step();
   while (!IsFinal(state.phase)) {
     bulletin_.Post(std::move(state), clock_.ToBootTime(machine_->lease_until()),
                    BootTime());
-    if (!inbox_->Take(
-            std::min(clock_.ToBootTime(machine_->wake()) - BootTime(), kRound),
-            tasks)) {
+    const auto tasks = inbox_->Take(
+        std::min(clock_.ToBootTime(machine_->wake()) - BootTime(), kRound));
+    if (!tasks) {
       state = Snapshot();
       state.phase = NodePhase::kLeft;
       state.reason = "it was stopped without leaving";
@@ -269,7 +263,7 @@ void Driver::Run() {
       bulletin_.Post(std::move(state), Instant::min(), BootTime());
       return;
     }
-    for (const Inbox::Task& task : tasks) task();
+    for (const auto& task : *tasks) task();
     state = Step();
   }
   inbox_->Close();
@@ -393,9 +387,9 @@ absl::Status Driver::Order(Packet::Order::Kind kind,
   if (IsFinal(state.phase)) {
     return Explain(absl::StatusCode::kFailedPrecondition, state);
   }
-  return absl::DeadlineExceededError(absl::StrCat(
-      "no view showed the order obeyed within ", FormatDuration(timeout), "; ",
-      Explain(absl::StatusCode::kDeadlineExceeded, state).message()));
+  return absl::DeadlineExceededError(
+      absl::StrCat("no view showed the order obeyed within ",
+                   FormatDuration(timeout), "; ", Describe(state)));
 }
 
 }  // namespace

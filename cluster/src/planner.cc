@@ -9,7 +9,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "cluster/src/change.h"
 #include "cluster/src/voters.h"
 
@@ -152,9 +151,7 @@ class Planner {
         if (const Member* witness = term->second.witness) {
           plan_.refusals.push_back(
               {{joiner->node(), joiner->incarnation()},
-               absl::StrCat(own.key(), " is ", own.value(), " here, but ",
-                            witness->terms.at(own.key()), " on member ",
-                            witness->address)});
+               DescribeClash(own.key(), own.value(), *witness)});
           break;
         }
       }

@@ -6,7 +6,7 @@
 
 namespace troupe::demo {
 
-// What the stock daemon holds: Echo, Counter and Fibonacci.
+// What the stock daemon holds: Echo, Counter, Account and Fibonacci.
 Types DemoTypes();
 
 }  // namespace troupe::demo

@@ -8,6 +8,7 @@
 #include "google/protobuf/struct.pb.h"
 #include "google/protobuf/util/json_util.h"
 #include "node/src/text.h"
+#include "troupe/core/internal/utf8.h"
 
 namespace troupe::node {
 namespace {
@@ -69,7 +70,7 @@ absl::Status CheckKeys(const pb::Value& value, const pb::Descriptor& type) {
 }  // namespace
 
 absl::Status FromJson(absl::string_view json, pb::Message& message) {
-  absl::ConsumePrefix(&json, "\xEF\xBB\xBF");
+  json = internal::WithoutByteOrderMark(json);
   if (absl::StripAsciiWhitespace(json).empty()) return absl::OkStatus();
   if (!IsUtf8(json)) return Invalid("the JSON is not UTF-8 text");
   if (IsTooDeep(json)) {

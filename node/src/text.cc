@@ -14,26 +14,10 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "absl/time/time.h"
+#include "troupe/core/internal/utf8.h"
 
 namespace troupe::node {
 namespace {
-
-// The length of the UTF-8 character that `text` starts with, or 0 if none.
-size_t CharacterLength(absl::string_view text) {
-  const auto byte = [&](size_t i) { return static_cast<uint8_t>(text[i]); };
-  const uint8_t lead = byte(0);
-  if (lead < 0x80) return 1;
-  const size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < length) return 0;
-  // These bounds rule out overlong forms, surrogates and values too high.
-  const uint8_t low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-  const uint8_t high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-  if (byte(1) < low || byte(1) > high) return 0;
-  for (size_t i = 2; i < length; ++i) {
-    if ((byte(i) & 0xC0) != 0x80) return 0;
-  }
-  return length;
-}
 
 size_t EditDistance(absl::string_view a, absl::string_view b) {
   std::vector<size_t> row(b.size() + 1);
@@ -59,20 +43,6 @@ constexpr std::pair<absl::string_view, int64_t> kSizeUnits[] = {
     {"MB", 1'000'000},
     {"kB", 1'000},
     {"B", 1}};
-
-// A URL that is typed in the wrong place must not bring its password to a log.
-std::string WithoutPasswords(absl::string_view typed) {
-  std::string text(typed);
-  const size_t scheme_end = text.find("://");
-  if (scheme_end == text.npos || absl::StartsWith(text, "troupe://"))
-    return text;
-  const size_t user = scheme_end + 3;
-  if (const size_t at = text.rfind('@'); at != text.npos && at > user)
-    text.replace(user, at - user, "***");
-  if (const size_t query = text.find('?', user); query != text.npos)
-    text.replace(query + 1, text.npos, "***");
-  return text;
-}
 
 // Abseil's units stop at hours, so days are read as hours and scaled.
 bool ParseWithDays(const std::string& text, absl::Duration& value) {
@@ -104,18 +74,35 @@ std::optional<in6_addr> AsIpv6(const std::string& host) {
 }  // namespace
 
 bool IsUtf8(absl::string_view text) {
-  while (!text.empty()) {
-    const size_t length = CharacterLength(text);
-    if (length == 0) return false;
-    text.remove_prefix(length);
+  return internal::IsUtf8({text.data(), text.size()});
+}
+
+std::string AsUtf8(const std::string& bytes) {
+  return IsUtf8(bytes) ? bytes : Printable(bytes);
+}
+
+std::string WithoutCredentials(const std::string& url) {
+  const size_t scheme = url.find("://");
+  if (scheme == url.npos || url.starts_with("troupe://")) return url;
+  const size_t start = scheme + 3;
+  const size_t query = url.find('?', start);
+  const size_t user = url.rfind('@');
+  std::string shown = url.substr(0, start);
+  if (user == url.npos || user < start) {
+    shown += url.substr(start, query - start);
+  } else if (user < query) {
+    absl::StrAppend(&shown, kHidden, url.substr(user, query - user));
+  } else {
+    // Either mark may be a part of a password.
+    return shown + kHidden;
   }
-  return true;
+  return query == url.npos ? shown : shown + "?" + kHidden;
 }
 
 std::string Printable(absl::string_view text) {
   std::string result;
   while (!text.empty()) {
-    const size_t length = CharacterLength(text);
+    const size_t length = internal::CharacterLength({text.data(), text.size()});
     const auto lead = static_cast<uint8_t>(text[0]);
     const bool control =
         length == 0 || absl::ascii_iscntrl(lead) ||
@@ -131,7 +118,8 @@ std::string Printable(absl::string_view text) {
 }
 
 std::string Quote(absl::string_view typed) {
-  const std::string text = WithoutPasswords(typed);
+  // A URL that is typed in the wrong place must not bring a password to a log.
+  const std::string text = WithoutCredentials(std::string(typed));
   constexpr size_t kLongest = 120;
   return absl::StrCat("'", Printable(text.substr(0, kLongest)),
                       text.size() > kLongest ? "...'" : "'");

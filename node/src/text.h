@@ -28,6 +28,15 @@ bool IsUtf8(absl::string_view text);
 // that any text is one harmless line.
 std::string Printable(absl::string_view text);
 
+// `bytes` if they are UTF-8, and otherwise Printable.
+std::string AsUtf8(const std::string& bytes);
+
+// What is printed in place of a secret.
+inline constexpr char kHidden[] = "(hidden)";
+// Hides the user, password and query of a URL that is not an actor's. Any other
+// text stays as it is.
+std::string WithoutCredentials(const std::string& url);
+
 // Printable, cut short if long, in single quotes. A URL's credentials and query
 // are hidden.
 std::string Quote(absl::string_view text);

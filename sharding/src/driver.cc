@@ -10,8 +10,6 @@ namespace {
 
 constexpr char kService[] = "sharding";
 constexpr size_t kMaxPieceBytes = 256 << 10;
-// Keeps a deadline from overflowing.
-constexpr Duration kLongestSleep = std::chrono::hours(1);
 
 void PostPacket(Inbox& inbox, v1::ShardingPacket packet) {
   inbox.Post([packet = std::move(packet)](ShardProtocol& protocol) {
@@ -20,40 +18,6 @@ void PostPacket(Inbox& inbox, v1::ShardingPacket packet) {
 }
 
 }  // namespace
-
-void Inbox::Post(Event event) {
-  {
-    const Lock lock(mutex_);
-    if (closed_) return;
-    events_.push_back(std::move(event));
-  }
-  Wake();
-}
-
-void Inbox::Wake() {
-  {
-    const Lock lock(mutex_);
-    if (std::exchange(woken_, true)) return;
-  }
-  changed_.notify_one();
-}
-
-void Inbox::Close() {
-  {
-    const Lock lock(mutex_);
-    closed_ = true;
-    events_.clear();
-  }
-  Wake();
-}
-
-std::optional<std::vector<Inbox::Event>> Inbox::Take(Duration timeout) {
-  const Lock lock(mutex_);
-  if (!woken_) changed_.wait_for(mutex_, std::min(timeout, kLongestSleep));
-  if (closed_) return std::nullopt;
-  woken_ = false;
-  return std::exchange(events_, {});
-}
 
 Driver::Driver(Remote& remote, std::shared_ptr<Inbox> inbox)
     : remote_(remote), inbox_(std::move(inbox)), thread_([this] { Run(); }) {
@@ -132,7 +96,7 @@ void Driver::Run() {
 
   Duration sleep = Duration::zero();
   while (auto events = inbox_->Take(sleep)) {
-    for (Inbox::Event& event : *events) event(protocol);
+    for (auto& event : *events) event(protocol);
     protocol.Tick(BootTime());
     protocol.Flush(BootTime(), [this](Outgoing& outgoing) { Send(outgoing); });
     if (on_handed_off_ && protocol.HandedOff()) {

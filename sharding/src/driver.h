@@ -1,10 +1,8 @@
 #ifndef TROUPE_SHARDING_SRC_DRIVER_H_
 #define TROUPE_SHARDING_SRC_DRIVER_H_
 
-#include <condition_variable>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
@@ -12,32 +10,13 @@
 #include "absl/functional/any_invocable.h"
 #include "sharding/src/entity_host.h"
 #include "sharding/src/shard_protocol.h"
+#include "troupe/cluster/internal/event_queue.h"
 #include "troupe/cluster/listener.h"
-#include "troupe/core/mutex.h"
 
 namespace troupe::sharding {
 
-// Work for the sharding thread. It outlives that thread, so any callback may
-// hold it. Thread-safe.
-class Inbox {
- public:
-  using Event = absl::AnyInvocable<void(ShardProtocol&)>;
-
-  void Post(Event event);
-  // Ends the wait in Take(), with no event.
-  void Wake();
-  // From now on, events are dropped and Take() gives nothing.
-  void Close();
-
-  std::optional<std::vector<Event>> Take(Duration timeout);
-
- private:
-  Mutex mutex_;
-  std::condition_variable_any changed_;
-  std::vector<Event> events_ ABSL_GUARDED_BY(mutex_);
-  bool woken_ ABSL_GUARDED_BY(mutex_) = false;
-  bool closed_ ABSL_GUARDED_BY(mutex_) = false;
-};
+// Work for the sharding thread.
+using Inbox = internal::EventQueue<absl::AnyInvocable<void(ShardProtocol&)>>;
 
 // Runs the protocol against a real cluster, network and clock. It has a thread
 // of its own, so that busy actors delay no failover, and that thread sleeps

@@ -1,7 +1,6 @@
 #include "sharding/src/producer_actor.h"
 
 #include <algorithm>
-#include <random>
 #include <stdexcept>
 #include <utility>
 
@@ -10,6 +9,7 @@
 #include "sharding/src/intake.h"
 #include "sharding/src/type_context.h"
 #include "troupe/core/host.h"
+#include "troupe/core/random.h"
 #include "troupe/core/settled.h"
 
 namespace troupe::sharding {
@@ -36,13 +36,9 @@ uint64_t NumberIn(const std::string& text) {
   throw std::runtime_error("a number in the producer's queue is damaged");
 }
 
-std::string RandomId() {
-  std::random_device device;
-  std::string id;
-  for (int i = 0; i < 3; ++i) {
-    absl::StrAppend(&id, absl::Hex(device(), absl::kZeroPad8));
-  }
-  return id;
+std::string NewId() {
+  return absl::StrCat(absl::Hex(RandomId(), absl::kZeroPad16),
+                      absl::Hex(RandomId() >> 32, absl::kZeroPad8));
 }
 
 size_t WeightOf(const v1::Enqueue& message) {
@@ -70,7 +66,7 @@ void ProducerActor::OnOpened(Rows rows) {
   }
   awaiting_confirmed_.clear();
 
-  id_ = rows.contains(kIdKey) ? rows[kIdKey] : RandomId();
+  id_ = rows.contains(kIdKey) ? rows[kIdKey] : NewId();
   stored_ = last_ = rows.contains(kLastKey) ? NumberIn(rows[kLastKey]) : 0;
   for (const auto& [key, value] : rows) {
     if (key[0] == kOriginKind) {

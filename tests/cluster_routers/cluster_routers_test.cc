@@ -16,6 +16,7 @@ namespace troupe::testkit {
 namespace {
 
 using google::protobuf::StringValue;
+using ::testing::AnyOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Pair;
@@ -62,11 +63,13 @@ TestClusterOptions Crawlers(int nodes) {
               }};
 }
 
-AnyRef SpawnPool(TestNode& node, ClusterRouting limits) {
+AnyRef SpawnPool(TestNode& node, ClusterRouting limits,
+                 Routing strategy = Routing::kRoundRobin) {
   return node.system().Spawn(
       Props::Of<Worker>(node.index())
           .WithType("worker")
-          .With({.router = RouterOptions{.cluster = std::move(limits)}}),
+          .With({.router = RouterOptions{.strategy = strategy,
+                                         .cluster = std::move(limits)}}),
       kAnonymous);
 }
 
@@ -191,6 +194,35 @@ TEST(ClusterRoutersTest, APoolWithNoNodeRefusesUntilOneJoins) {
   cluster.Add();
   AwaitRoutees(pool, 1);
   EXPECT_THAT(Spread(pool, 1), ElementsAre(Pair(1, 1)));
+}
+
+TEST(ClusterRoutersTest, TheOtherStrategiesReachEveryCrawler) {
+  TestCluster cluster(Crawlers(3));
+  const ClusterRouting crawlers = {.roles = {"crawler"}};
+  for (const Routing strategy :
+       {Routing::kRandom, Routing::kBroadcast, Routing::kScatterGather,
+        Routing::kTailChopping}) {
+    for (const AnyRef& router :
+         {SpawnGroup(cluster.node(0), strategy, crawlers),
+          SpawnPool(cluster.node(0), crawlers, strategy)}) {
+      AwaitRoutees(router, 2);
+      const std::vector<AnyRef> routees =
+          Await(router.Ask<Routees>(GetRoutees())).routees;
+      // How many messages it has had, this one included.
+      const auto seen = [](const AnyRef& routee) {
+        return std::stoi(Await(routee.Ask<StringValue>(Text(""), kPatience))
+                             .value()
+                             .substr(2));
+      };
+      for (const AnyRef& routee : routees) {
+        int own = seen(routee);
+        Eventually([&] {
+          EXPECT_THAT(Spread(router, 1), ElementsAre(Pair(AnyOf(1, 2), 1)));
+          return seen(routee) > ++own;
+        });
+      }
+    }
+  }
 }
 
 TEST(ClusterRoutersTest, BadOptionsAreRefusedByName) {

@@ -207,7 +207,7 @@ TEST_F(ConfigTest, EachMistakeGetsItsLineKeyAndCause) {
       {"cluster: {seeds: ['localhost:1', 'localhost:1']}",
        "2: cluster.seeds[1]: 'localhost:1' is listed twice"},
       {"cluster: {seed_dns: 'localhost:1'}",
-       "2: cluster.seed_dns: needs cluster.seed_count"},
+       "2: cluster.seed_dns: needs seed_count"},
       {"cluster: {drop_after: 3}",
        "2: cluster.drop_after: '3' is not a duration"},
       {"cluster: {drop_after: 1s}",
@@ -278,7 +278,8 @@ TEST_F(ConfigTest, EachMistakeGetsItsLineKeyAndCause) {
 
 TEST_F(ConfigTest, AUrlInTheWrongPlaceKeepsItsPassword) {
   for (const char* url :
-       {"redis://:s3@cret@db:6379", "postgresql://db/a?password=s3cret"}) {
+       {"redis://:s3@cret@db:6379", "postgresql://db/a?password=s3cret",
+        "postgresql://db/a?password=s3@cret"}) {
     for (const char* key :
          {"cluster: ", "node:\n  listen: ", "node:\n  zone: "}) {
       const std::string error = Read(absl::StrCat("name: x\n", key, url));

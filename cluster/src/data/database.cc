@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "cluster/src/data/layout.h"
+#include "troupe/core/internal/exception.h"
 
 namespace troupe::data {
 namespace {
@@ -16,17 +17,14 @@ std::string Named(std::string_view key) {
 
 absl::Status Catching(std::string_view what, std::string_view key,
                       absl::FunctionRef<void()> call) {
-  std::string cause = "an exception";
   try {
     call();
     return absl::OkStatus();
-  } catch (const std::exception& error) {
-    cause = error.what();
   } catch (...) {
+    return absl::AbortedError(absl::StrCat(
+        std::string(what), " ", Named(key), " failed, and changed nothing: ",
+        internal::Describe(std::current_exception())));
   }
-  return absl::AbortedError(
-      absl::StrCat(std::string(what), " ", Named(key),
-                   " failed, and changed nothing: ", cause));
 }
 
 }  // namespace

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <chrono>
-#include <random>
 
 #include "absl/cleanup/cleanup.h"
 #include "troupe/core/outcome.h"
+#include "troupe/core/random.h"
 #include "troupe/core/system.h"
 #include "troupe/remote/remote.h"
 
@@ -45,9 +45,7 @@ void Replica::Open(Remote& remote, Options options, Observer observer) {
     limits.piece_bytes = std::min(limits.piece_bytes, room);
     limits.max_entry_bytes = std::min(limits.max_entry_bytes, room);
   }
-  std::random_device device;
-  machine_ =
-      std::make_unique<Replicator>(limits, uint64_t{device()} << 32 | device());
+  machine_ = std::make_unique<Replicator>(limits, RandomId());
   {
     Lock lock(inbox_mutex_);
     open_ = true;

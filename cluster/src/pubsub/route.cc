@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "troupe/core/outcome.h"
+#include "troupe/core/random.h"
 #include "troupe/core/system.h"
 
 namespace troupe::pubsub {
@@ -15,8 +16,7 @@ namespace {
 using Locals = std::span<const std::shared_ptr<Subscriber>>;
 
 size_t RandomBelow(size_t bound) {
-  thread_local std::minstd_rand random(std::random_device{}());
-  return std::uniform_int_distribution<size_t>(0, bound - 1)(random);
+  return std::uniform_int_distribution<size_t>(0, bound - 1)(ThreadRandom());
 }
 
 // The copies of one message.

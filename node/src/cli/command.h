@@ -35,6 +35,16 @@ struct Option {
 
 using Options = std::vector<Option>;
 
+// An integer from 1 to `most`.
+inline Option Positive(std::string name, std::string doc,
+                       int64_t most = INT32_MAX) {
+  return {.name = std::move(name),
+          .doc = std::move(doc),
+          .kind = Option::kInteger,
+          .min = 1,
+          .max = most};
+}
+
 // What was typed, by the names of the options.
 class Arguments {
  public:

@@ -154,14 +154,6 @@ int RunTop(const Arguments& arguments) {
   return kExitOk;
 }
 
-Option Count(std::string name, std::string doc, int64_t most = INT32_MAX) {
-  return {.name = std::move(name),
-          .doc = std::move(doc),
-          .kind = Option::kInteger,
-          .min = 1,
-          .max = most};
-}
-
 }  // namespace
 
 std::vector<Command> InspectCommands() {
@@ -172,10 +164,10 @@ std::vector<Command> InspectCommands() {
        .examples = {"/user --depth 2", "--deepest --member 127.0.0.1:2552"},
        .uses = kListing,
        .options = {{"PATH", "The top of the tree; by default, /"},
-                   Count("--depth", "The levels to list; 3 by default", 16),
-                   Count("--limit",
-                         "The most children of each to list; 10 by default",
-                         1000),
+                   Positive("--depth", "The levels to list; 3 by default", 16),
+                   Positive("--limit",
+                            "The most children of each to list; 10 by default",
+                            1000),
                    {"--deepest", "List the deepest mailboxes at any level",
                     Option::kFlag},
                    {.name = "--member",
@@ -200,14 +192,14 @@ std::vector<Command> InspectCommands() {
        .summary = "List the cluster's recent dead letters, newest first.",
        .examples = {"--limit 5"},
        .uses = kListing,
-       .options = {Count("--limit", "The most to list; 20 by default", 100)},
+       .options = {Positive("--limit", "The most to list; 20 by default", 100)},
        .run = RunDeadLetters},
       {.name = "top",
        .summary = "Show each member's load, again every second on a terminal.",
        .examples = {"--interval 5s", "--json --count 10"},
        .uses = kListing,
-       .options = {Count("--count",
-                         "How many times; off a terminal, once by default"),
+       .options = {Positive("--count",
+                            "How many times; off a terminal, once by default"),
                    {"--interval", "The time between them; 1s by default",
                     Option::kDuration}},
        .run = RunTop}};

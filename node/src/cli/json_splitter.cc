@@ -5,8 +5,11 @@
 
 #include "absl/strings/ascii.h"
 #include "node/src/text.h"
+#include "troupe/core/internal/utf8.h"
 
 namespace troupe::node {
+
+using internal::kByteOrderMark;
 
 absl::StatusOr<std::optional<std::string>> JsonSplitter::Next() {
   const int first = SkipGap();
@@ -35,8 +38,10 @@ int JsonSplitter::SkipGap() {
     if (byte == EOF) return byte;
     if (byte == (in_array_ ? ']' : '[')) {
       in_array_ = !in_array_;
-    } else if (byte == 0xEF) {  // A byte order mark.
-      if (Take() != 0xBB || Take() != 0xBF) return byte;
+    } else if (static_cast<char>(byte) == kByteOrderMark.front()) {
+      for (const char next : kByteOrderMark.substr(1)) {
+        if (Take() != static_cast<unsigned char>(next)) return byte;
+      }
     } else if (!absl::ascii_isspace(byte) && !(in_array_ && byte == ',')) {
       return byte;
     }

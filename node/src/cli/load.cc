@@ -193,14 +193,6 @@ class LoadRun {
       ABSL_GUARDED_BY(mutex_);
 };
 
-Option Positive(std::string name, std::string doc, int64_t max) {
-  return {.name = std::move(name),
-          .doc = std::move(doc),
-          .kind = Option::kInteger,
-          .min = 1,
-          .max = max};
-}
-
 }  // namespace
 
 Command LoadCommand() {

@@ -109,14 +109,6 @@ Binding DefineResizer(Resizer* c) {
         Number(&c->backoff_threshold, 0, 1)}});
 }
 
-Verdict CheckRouter(const RouterOptions& options) {
-  const absl::Status status = CheckRouterOptions(options);
-  if (status.ok()) return {};
-  const std::pair<std::string, std::string> parts =
-      absl::StrSplit(status.message(), absl::MaxSplits(": ", 1));
-  return Problem{absl::StrSplit(parts.first, '.'), parts.second};
-}
-
 Binding DefineRouter(RouterConfig* config, Scope scope) {
   RouterOptions* c = &config->options;
   Keys keys = {
@@ -154,7 +146,9 @@ Binding DefineRouter(RouterConfig* config, Scope scope) {
        Time(&c->interval, 1ms, 24h)}};
   for (const auto& feature : AllFeatures())
     Append(keys, feature->RouterKeys(*config, scope));
-  return Section(std::move(keys)).Check([c] { return CheckRouter(*c); });
+  return Section(std::move(keys)).Check([c] {
+    return ByField(CheckRouterOptions(*c));
+  });
 }
 
 // The keys for an actor that is not an entity.

@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "node/src/feature.h"
 #include "troupe/node/security_config.h"
 
@@ -94,21 +95,6 @@ Binding DefineNode(Config& c) {
   return Section(std::move(keys)).Check([&c] { return CheckAddresses(c); });
 }
 
-Verdict CheckSeeds(const ClusterOptions& c) {
-  if (!c.seed_dns.empty() && !c.seeds.empty()) {
-    return Problem{{"seed_dns"}, "cannot be set together with cluster.seeds"};
-  }
-  if (!c.seed_dns.empty() && c.seed_count == 0) {
-    return Problem{{"seed_dns"},
-                   "needs cluster.seed_count, the number of addresses that the "
-                   "name has when all the seeds run"};
-  }
-  if (c.seed_dns.empty() && c.seed_count != 0) {
-    return Problem{{"seed_count"}, "applies only with cluster.seed_dns"};
-  }
-  return {};
-}
-
 Binding DefineCluster(Config& config) {
   ClusterOptions& c = config.cluster;
   return Section(
@@ -133,7 +119,7 @@ Binding DefineCluster(Config& config) {
                "node. Raising it rides out longer pauses, and slows failover "
                "by as much.",
                Time(&c.drop_after, 2s, 1h)}})
-      .Check([&c] { return CheckSeeds(c); });
+      .Check([&c] { return ByField(CheckClusterOptions(c)); });
 }
 
 Binding DefineRemote(RemoteOptions& c) {
@@ -172,6 +158,13 @@ Binding DefineGateway(Config& config) {
 }
 
 }  // namespace
+
+Verdict ByField(const absl::Status& error) {
+  if (error.ok()) return {};
+  const std::pair<std::string, std::string> parts =
+      absl::StrSplit(error.message(), absl::MaxSplits(": ", 1));
+  return Problem{absl::StrSplit(parts.first, '.'), parts.second};
+}
 
 absl::Status CheckName(const std::string& name) {
   const auto allowed = [](char c) {

@@ -31,6 +31,9 @@ Keys DefineType(ActorConfig* actor, Scope scope);
 // `dispatcher`, `mailbox`, `stash_capacity` and `supervision`.
 Keys DefineRunning(Deployment* deployment, Scope scope);
 
+// For an error of the form "FIELD: cause", where dots nest the field.
+Verdict ByField(const absl::Status& error);
+
 // Letters, digits, '-', '_' and '.', as for a role.
 absl::Status CheckName(const std::string& name);
 absl::Status CheckAddress(const std::string& address);

@@ -146,7 +146,7 @@ Binding Secret(std::string* field, TextRule rule) {
   Binding binding = Text(field, std::move(rule));
   binding.print = [field] {
     if (field->empty()) return Yaml();
-    return Yaml{.kind = Kind::kScalar, .text = "(hidden)", .secret = *field};
+    return Yaml{.kind = Kind::kScalar, .text = kHidden, .secret = *field};
   };
   return binding;
 }

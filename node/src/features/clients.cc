@@ -59,11 +59,7 @@ class Clients final : public Feature {
                .doc =
                    "Share what is sent to groups with this one's other members",
                .value_name = "NAME"},
-              {.name = "--count",
-               .doc = "Exit after this many messages",
-               .kind = Option::kInteger,
-               .value_name = "N",
-               .min = 1}},
+              Positive("--count", "Exit after this many messages")},
          .run = Subscribe}};
   }
 };

@@ -25,10 +25,6 @@ using Json = google::protobuf::Value;
 // The largest whole number that every reader of JSON keeps exact.
 constexpr int64_t kExact = int64_t{1} << 53;
 
-std::string AsText(const std::string& bytes) {
-  return IsUtf8(bytes) ? bytes : Printable(bytes);
-}
-
 void Describe(absl::string_view type, const data::Place& place, Json& out) {
   std::string inner = LWWRegister::TypeName();
   if (absl::ConsumePrefix(&type, "ORMap<") && absl::ConsumeSuffix(&type, ">")) {
@@ -38,17 +34,17 @@ void Describe(absl::string_view type, const data::Place& place, Json& out) {
   if (type.empty() || type == LWWMap::TypeName()) {
     auto& fields = *out.mutable_struct_value()->mutable_fields();
     for (const std::string& key : place.Keys()) {
-      Describe(inner, place.Child(key), fields[AsText(key)]);
+      Describe(inner, place.Child(key), fields[AsUtf8(key)]);
     }
   } else if (type == GSet::TypeName() || type == ORSet::TypeName()) {
     auto& list = *out.mutable_list_value();
     for (const std::string& element : place.Keys()) {
-      list.add_values()->set_string_value(AsText(element));
+      list.add_values()->set_string_value(AsUtf8(element));
     }
   } else if (type == troupe::Flag::TypeName()) {
     out.set_bool_value(troupe::Flag(place).value());
   } else if (type == LWWRegister::TypeName()) {
-    out.set_string_value(AsText(LWWRegister(place).value()));
+    out.set_string_value(AsUtf8(LWWRegister(place).value()));
   } else if (const int64_t count = place.Count();
              count >= -kExact && count <= kExact) {
     out.set_number_value(static_cast<double>(count));
@@ -63,7 +59,7 @@ absl::StatusOr<v1::ListDataResponse> List(const ActorSystem& system) {
   v1::ListDataResponse response;
   for (const DataKey& key : *keys) {
     v1::ListDataResponse::Key& row = *response.add_keys();
-    row.set_key(AsText(key.key));
+    row.set_key(AsUtf8(key.key));
     row.set_type(key.type);
     row.set_deleted(key.type.empty());
     row.set_members(key.members);

@@ -159,12 +159,9 @@ class Security final : public Feature {
                            "Names and addresses by which browsers and other "
                            "programs reach the nodes",
                            "HOST"),
-                     {.name = "--days",
-                      .doc = "How long the certificates are valid (365)",
-                      .kind = Option::kInteger,
-                      .value_name = "N",
-                      .min = 1,
-                      .max = 3650}},
+                     Positive("--days",
+                              "How long the certificates are valid (365)",
+                              3650)},
          .run = RunCerts}};
   }
 };

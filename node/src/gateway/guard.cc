@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "troupe/core/internal/utf8.h"
 #include "troupe/remote/renewed.h"
 
 namespace troupe::node {
@@ -92,8 +93,8 @@ absl::Status CheckToken(const std::string& token) {
 absl::StatusOr<std::string> ReadToken(const std::string& path) {
   const absl::StatusOr<std::string> text = ReadCredentialFile(path);
   if (!text.ok()) return text;
-  std::string token(
-      absl::StripAsciiWhitespace(absl::StripPrefix(*text, "\xEF\xBB\xBF")));
+  std::string token(absl::StripAsciiWhitespace(
+      internal::WithoutByteOrderMark(absl::string_view(*text))));
   if (const absl::Status fit = CheckToken(token); !fit.ok())
     return Invalid(path, ": ", fit.message());
   return token;

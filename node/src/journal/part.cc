@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <condition_variable>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <thread>
 #include <utility>
@@ -16,6 +15,7 @@
 #include "node/src/journal/proof.h"
 #include "node/src/journal/reading.h"
 #include "node/src/journal/url.h"
+#include "troupe/core/mutex.h"
 #include "troupe/node/journal_config.h"
 #include "troupe/sharding/reminder.h"
 
@@ -94,14 +94,14 @@ class JournalPart final : public Part {
   }
 
   absl::Status Reload(const Config&, const Config& next) override {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     stored_types_ = StoredTypes(next);
     return {};
   }
 
   void Stop() override {
     {
-      const std::lock_guard lock(mutex_);
+      const Lock lock(mutex_);
       stopping_ = true;
     }
     woken_.notify_one();
@@ -176,7 +176,7 @@ class JournalPart final : public Part {
     journal_->HoldClaims();
     shared_ = true;
     {
-      const std::lock_guard lock(mutex_);
+      const Lock lock(mutex_);
       proving_ = true;
     }
     woken_.notify_one();
@@ -191,17 +191,20 @@ class JournalPart final : public Part {
   }
 
   void Watch() {
-    std::unique_lock lock(mutex_);
-    while (!stopping_) {
-      lock.unlock();
+    do {
       if (proving_) Prove();
       Remember();
       NoteLoss();
-      lock.lock();
-      const bool was_proving = proving_;
-      woken_.wait_for(lock, was_proving ? kProofInterval : kSaveInterval,
-                      [&] { return stopping_ || proving_ != was_proving; });
+    } while (Rest());
+  }
+
+  // False once the node stops.
+  bool Rest() {
+    const Lock lock(mutex_);
+    if (!stopping_) {
+      woken_.wait_for(mutex_, proving_ ? kProofInterval : kSaveInterval);
     }
+    return !stopping_;
   }
 
   void Prove() {
@@ -253,7 +256,7 @@ class JournalPart final : public Part {
 
   void ReportUnclaimedTypes() const {
     journal_->Types().Then(
-        [claimed = stored_types_, log = host_.system().log()](
+        [claimed = StoredTypes(host_.config()), log = host_.system().log()](
             const absl::StatusOr<std::vector<std::string>>& stored) {
           for (const std::string& type :
                stored.value_or(std::vector<std::string>())) {
@@ -276,7 +279,7 @@ class JournalPart final : public Part {
       return done(absl::FailedPreconditionError("this node has no journal"));
     }
     {
-      const std::lock_guard lock(mutex_);
+      const Lock lock(mutex_);
       const auto stored = stored_types_.find(request.type());
       if (stored != stored_types_.end()) request.set_type(stored->second);
     }
@@ -302,10 +305,10 @@ class JournalPart final : public Part {
   bool can_save_ = true;
   bool lost_ = false;
 
-  std::mutex mutex_;
-  std::condition_variable woken_;
-  bool stopping_ = false;
-  std::map<std::string, std::string> stored_types_;
+  Mutex mutex_;
+  std::condition_variable_any woken_;
+  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
+  std::map<std::string, std::string> stored_types_ ABSL_GUARDED_BY(mutex_);
   std::thread watcher_;
 };
 

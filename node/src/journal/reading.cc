@@ -16,10 +16,6 @@ namespace {
 namespace pb = google::protobuf;
 using Item = v1::ReadJournalResponse::Item;
 
-std::string AsUtf8(const std::string& text) {
-  return IsUtf8(text) ? text : Printable(text);
-}
-
 void Fill(const ListedStream& listed, Item& item) {
   item.set_offset(listed.offset);
   item.set_type(AsUtf8(listed.stream.type));

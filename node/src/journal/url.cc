@@ -1,5 +1,6 @@
 #include "node/src/journal/url.h"
 
+#include "absl/strings/match.h"
 #include "troupe/persistence/postgres.h"
 #include "troupe/persistence/redis.h"
 #include "troupe/persistence/sqlite.h"
@@ -8,7 +9,6 @@ namespace troupe::node {
 namespace {
 
 constexpr std::string_view kSqlite = "sqlite:";
-constexpr char kHidden[] = "(hidden)";
 
 }  // namespace
 
@@ -37,21 +37,7 @@ absl::StatusOr<StoreConnector> StoreAt(const std::string& url) {
 
 std::string Redacted(const std::string& url) {
   if (SqlitePath(url)) return url;
-  const size_t scheme = url.find("://");
-  if (scheme == std::string::npos) return kHidden;
-  const size_t start = scheme + 3;
-  const size_t query = url.find('?', start);
-  const size_t user = url.rfind('@');
-  std::string shown = url.substr(0, start);
-  if (user == std::string::npos) {
-    shown += url.substr(start, query - start);
-  } else if (user < query) {
-    absl::StrAppend(&shown, kHidden, url.substr(user, query - user));
-  } else {
-    // Either mark may be a part of a password.
-    return shown + kHidden;
-  }
-  return query == std::string::npos ? shown : shown + "?" + kHidden;
+  return absl::StrContains(url, "://") ? WithoutCredentials(url) : kHidden;
 }
 
 Binding JournalUrl(std::string* field) {

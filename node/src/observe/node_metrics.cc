@@ -1,16 +1,14 @@
 #include "node/src/observe/node_metrics.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <ctime>
-#include <fstream>
 #include <limits>
 #include <map>
 #include <utility>
 
 #include "prometheus/metric_family.h"
 #include "prometheus/text_serializer.h"
+#include "troupe/core/resident_memory.h"
 
 namespace troupe::node {
 namespace {
@@ -52,11 +50,8 @@ void WriteProcessMetrics(MetricWriter& out) {
             "When the process started, in Unix time.", kStartTime);
   out.Counter("process_cpu_seconds_total", "CPU time that it has used.",
               static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
-  double pages = 0;
-  double resident_pages = 0;
-  std::ifstream("/proc/self/statm") >> pages >> resident_pages;
   out.Gauge("process_resident_memory_bytes", "Memory that it holds.",
-            resident_pages * getpagesize());
+            ResidentMemory());
 }
 
 void WriteClusterMetrics(const Cluster& cluster, MetricWriter& out) {

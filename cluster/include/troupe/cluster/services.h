@@ -19,7 +19,7 @@ struct ClusterServicesOptions {
   Duration prune_after = std::chrono::minutes(10);
 };
 
-// Runs pub/sub and replicated data on one member: PubSub and ReplicatedData
+// Runs pub/sub and replicated data on one member: PubSub and Replicated
 // find them by its system. Every member must run them, as each Node does.
 class ClusterServices {
  public:
