@@ -103,6 +103,10 @@ TEST_F(HttpTest, EachRequestGetsItsStatusAndBody) {
       {{"POST", "/v1/ask/troupe://c@h:1/user/a?type=T"},
        200,
        "troupe://c@h:1/user/a 0 "},
+      {{"POST", "/v1/ask/entity/a/x+y?type=T"}, 200, "/entity/a/x+y 0 "},
+      {{"POST", "/v1/ask/?type=T&target=/entity/a/x+y%2Bz"},
+       200,
+       "/entity/a/x y+z 0 "},
       {{"POST", "/v1/tell/user/a?type=T"}, 202, "{}"},
       {{"GET", "/v1/members"},
        200,
@@ -155,6 +159,8 @@ TEST_F(HttpTest, TheClientSideMirrorsTheRoutes) {
   EXPECT_EQ(call("Ask", ask), absl::OkStatus());
   EXPECT_EQ(reply.json(), "/entity/a/b%20c%3F%2F%0D%0A 7 ");
   EXPECT_EQ(reply.type(), "T");
+  ask.set_traceparent("x\r\nno header");
+  EXPECT_EQ(call("Ask", ask), absl::OkStatus());
   ask.set_target("/user/gone");
   EXPECT_EQ(OutcomeOf(call("Ask", ask)), Outcome::kNotDelivered);
 

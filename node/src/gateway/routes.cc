@@ -11,9 +11,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "google/protobuf/util/json_util.h"
 #include "google/protobuf/util/time_util.h"
 #include "node/src/json.h"
 #include "troupe/core/path.h"
@@ -26,10 +26,7 @@ using Code = absl::StatusCode;
 using Respond = HttpServer::Respond;
 using pb::util::TimeUtil;
 
-constexpr char kTypeHeader[] = "troupe-type";
 constexpr char kKeyHeader[] = "idempotency-key";
-constexpr char kTraceparentHeader[] = "traceparent";
-constexpr char kTracestateHeader[] = "tracestate";
 
 int HttpStatus(Code code) {
   switch (code) {
@@ -116,16 +113,6 @@ struct Call {
 // Text with a broken escape stays as it is, and so matches no name.
 std::string Decode(const std::string& text) {
   return PercentDecode(text).value_or(text);
-}
-
-// Escapes only what a URL's path cannot hold: a target has its own escapes.
-std::string EncodeTarget(absl::string_view target) {
-  std::string result;
-  for (const char c : target) {
-    const bool plain = absl::StrContains("%/[].!$&'()*+,;=:@", c);
-    result += plain ? std::string(1, c) : PercentEncode({&c, 1});
-  }
-  return result;
 }
 
 absl::Status ReadContext(Call& call, v1::SendRequest& request) {
@@ -332,7 +319,10 @@ absl::Status ReadQuery(absl::string_view text, const Route& route, Call& call) {
     if (std::find(known.begin(), known.end(), parts.first) == known.end()) {
       return Invalid(Unknown("parameter", parts.first, known));
     }
-    if (!call.query.emplace(parts.first, Decode(parts.second)).second) {
+    // In a query, though not in a path, URL libraries write a space as '+'.
+    const std::string value =
+        Decode(absl::StrReplaceAll(parts.second, {{"+", " "}}));
+    if (!call.query.emplace(parts.first, value).second) {
       return Invalid("the parameter ", Quote(parts.first), " is given twice");
     }
   }
@@ -365,34 +355,6 @@ void Serve(Gateway& gateway, const Routes& routes, HttpRequest request,
   route.serve(std::move(call));
 }
 
-Outcome ReadOutcome(const HttpHeaders& headers) {
-  const auto stated = headers.find(kOutcomeHeader);
-  if (stated == headers.end()) return Outcome::kAnswered;
-  return stated->second == OutcomeName(Outcome::kNotDelivered)
-             ? Outcome::kNotDelivered
-             : Outcome::kUnknown;
-}
-
-HttpRequest SendToHttp(const std::string& prefix,
-                       const v1::SendRequest& request) {
-  absl::string_view target = request.target();
-  absl::ConsumePrefix(&target, "/");
-  std::string url =
-      absl::StrCat(prefix, EncodeTarget(target),
-                   "?type=", PercentEncode(request.message().type()));
-  if (request.has_timeout()) {
-    absl::StrAppend(&url, "&timeout=", TimeUtil::ToString(request.timeout()));
-  }
-  HttpHeaders headers = {{kTraceparentHeader, request.traceparent()},
-                         {kTracestateHeader, request.tracestate()}};
-  std::erase_if(headers,
-                [](const auto& header) { return header.second.empty(); });
-  if (!request.idempotency_key().empty()) {
-    absl::StrAppend(&url, "&key=", PercentEncode(request.idempotency_key()));
-  }
-  return {"POST", url, request.message().json(), std::move(headers)};
-}
-
 }  // namespace
 
 void RouteTo(Gateway& gateway, HttpServer::Options& options) {
@@ -413,67 +375,6 @@ void RouteTo(Gateway& gateway, HttpServer::Options& options) {
                                       : Code::kResourceExhausted;
     return Failure(absl::Status(code, cause), status);
   };
-}
-
-HttpRequest ToHttp(const std::string& call, const pb::Message& request) {
-  const std::string path = "/v1/" + absl::AsciiStrToLower(absl::StripPrefix(
-                                        absl::string_view(call), "List"));
-  if (const auto* send = dynamic_cast<const v1::SendRequest*>(&request)) {
-    return SendToHttp(path + "/", *send);
-  }
-  if (const auto* payload = dynamic_cast<const v1::Payload*>(&request)) {
-    return {"POST", "/v1/call/" + PercentEncode(payload->type()),
-            payload->json()};
-  }
-  if (const auto* list = dynamic_cast<const v1::ListShardsRequest*>(&request)) {
-    return {"GET", absl::StrCat(path, "/", PercentEncode(list->type()))};
-  }
-  if (const auto* list =
-          dynamic_cast<const v1::ListEntitiesRequest*>(&request)) {
-    return {"GET", absl::StrCat(path, "/", PercentEncode(list->type()),
-                                "?prefix=", PercentEncode(list->prefix()),
-                                list->limit() > 0
-                                    ? absl::StrCat("&limit=", list->limit())
-                                    : "")};
-  }
-  if (call == "ListMembers") return {"GET", path};
-  return {"POST", path, ToJson(request).value_or("")};
-}
-
-bool ParseAnswer(const std::string& json, pb::Message& message) {
-  pb::util::JsonParseOptions options;
-  options.ignore_unknown_fields = true;
-  return pb::util::JsonStringToMessage(json, &message, options).ok();
-}
-
-bool IsFromGateway(const HttpResponse& answer) {
-  const auto server = answer.headers.find("server");
-  return server != answer.headers.end() && server->second == "troupe";
-}
-
-absl::Status FromHttp(const HttpResponse& answer, pb::Message& response) {
-  if (answer.status / 100 == 2) {
-    auto* payload = dynamic_cast<v1::Payload*>(&response);
-    if (payload != nullptr && answer.headers.contains(kTypeHeader)) {
-      payload->set_type(answer.headers.at(kTypeHeader));
-      payload->set_json(std::string(absl::StripSuffix(answer.body, "\n")));
-      return absl::OkStatus();
-    }
-    if (payload == nullptr && ParseAnswer(answer.body, response))
-      return absl::OkStatus();
-  } else if (v1::HttpError failure; ParseAnswer(answer.body, failure)) {
-    for (int code = 1; code <= static_cast<int>(Code::kUnauthenticated);
-         ++code) {
-      if (absl::StatusCodeToString(static_cast<Code>(code)) == failure.code()) {
-        return WithOutcome(
-            absl::Status(static_cast<Code>(code), failure.message()),
-            ReadOutcome(answer.headers));
-      }
-    }
-  }
-  return absl::UnknownError(
-      absl::StrCat("the answer is not a Troupe node's: ", "HTTP ",
-                   answer.status, " ", Quote(answer.body)));
 }
 
 }  // namespace troupe::node

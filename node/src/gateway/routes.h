@@ -9,6 +9,10 @@
 
 namespace troupe::node {
 
+inline constexpr char kTypeHeader[] = "troupe-type";
+inline constexpr char kTraceparentHeader[] = "traceparent";
+inline constexpr char kTracestateHeader[] = "tracestate";
+
 // Fills in the handlers of `options`, whose address must be set. `gateway` must
 // outlive the server.
 void RouteTo(Gateway& gateway, HttpServer::Options& options);
