@@ -187,10 +187,8 @@ TEST(DeployTest, Systemd) {
                       {"node3.internal", 2},
                       {"redis.internal", kRedisHost}});
     Site site("systemd", ComposedRedis());
-    const Words arguments =
-        absl::StrSplit(RestOfLine("systemd/troupe.service",
-                                  "ExecStart=/usr/local/bin/troupe "),
-                       ' ');
+    const Words arguments = absl::StrSplit(
+        RestOfLine("systemd/troupe.service", "ExecStart=troupe "), ' ');
     for (int node = 0; node < kNodes; ++node) {
       site.Start(node, node,
                  {absl::StrCat("TROUPE_HOST=node", node + 1, ".internal"),
