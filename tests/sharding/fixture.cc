@@ -89,7 +89,7 @@ void Count(const Bump& bump, Tally& tally) {
   tally.set_count(tally.count() + 1);
   if (bump.number() == 0) return;
   auto& last = *tally.mutable_last_numbers();
-  last.Resize(std::max<int>(last.size(), bump.sender() + 1), 0);
+  while (last.size() <= static_cast<int>(bump.sender())) last.Add(0);
   if (std::exchange(last[bump.sender()], bump.number()) + 1 != bump.number()) {
     tally.set_out_of_order(tally.out_of_order() + 1);
   }
