@@ -59,7 +59,8 @@ void Coordinator::Tick(Instant now) {
 }
 
 bool Coordinator::Idle() const {
-  return std::ranges::all_of(
+  return hush_.idle() &&
+         std::ranges::all_of(
              tables_,
              [](const auto& table) { return table.second.settled(); }) &&
          std::ranges::none_of(ledger_.regions, [&](const auto& region) {
@@ -72,7 +73,7 @@ void Coordinator::Plan() {
     for (const auto& [member, region] : ledger_.regions) {
       if (!region.reported) return;
     }
-    ledger_.broadcast = ++ledger_.version;
+    ledger_.CallRoll();
   }
 
   struct Hosts {
@@ -114,12 +115,16 @@ void Coordinator::Plan() {
 }
 
 void Coordinator::Advance(Instant now) {
-  uint64_t moving = 0;
+  bool moving = false;
+  uint64_t entities = 0;
   for (auto& [type, table] : tables_) {
-    table.Advance(now);
-    moving += table.EntitiesMoving(now);
+    if (table.Advance(now, hush_.ebbing())) hush_.OnStall(now);
+    moving |= table.moving();
+    entities += table.EntitiesMoving(now);
   }
-  for (auto& [type, table] : tables_) table.StartMoves(now, moving);
+  hush_.Advance(now, moving);
+  if (hush_.holds_moves()) return;
+  for (auto& [type, table] : tables_) table.StartMoves(now, entities);
 }
 
 bool Coordinator::Behind(const RegionRecord& region) const {
@@ -143,6 +148,7 @@ void Coordinator::Update(MemberId member, RegionRecord& region, Instant now) {
 
   region.sent = ledger_.version;
   update.set_version(ledger_.version);
+  update.set_hush(hush_.number());
   update.set_leaving(region.leaving);
   update.set_revision(region.revision);
   const uint64_t known = region.latest.applied_revision() == region.revision

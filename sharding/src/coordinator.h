@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "sharding/src/hush.h"
 #include "sharding/src/outbox.h"
 #include "sharding/src/roster.h"
 #include "sharding/src/shard_host.h"
@@ -43,6 +44,7 @@ class Coordinator {
   const uint64_t epoch_;
 
   Ledger ledger_;
+  Hush hush_{ledger_};
   std::map<std::string, ShardTable> tables_;
 };
 

@@ -46,6 +46,7 @@ class EntityHost final : public ShardHost {
   void SetNarrow(int shard, bool narrow) override {
     at(shard).SetNarrow(narrow);
   }
+  uint64_t EntityAsks() const override { return context_.entity_asks; }
   void Close(int shard) override { at(shard).Close(); }
   void Refuse(int shard) override { at(shard).Refuse(); }
   bool TakeUsed(int shard) override { return at(shard).TakeUsed(); }

@@ -14,6 +14,10 @@ namespace troupe::sharding {
 // How long a packet goes unanswered before it is sent again.
 inline constexpr Duration kRetryAfter = std::chrono::milliseconds(40);
 
+// A region ends a hush by itself after this long, as its coordinator may be
+// gone.
+inline constexpr Duration kLongestHush = std::chrono::milliseconds(1500);
+
 inline constexpr MemberId kNobody;
 
 inline MemberId FromWire(const v1::ShardingMember& member) {

@@ -68,12 +68,15 @@ void Region::OnUpdate(MemberId from, const v1::ShardUpdate& update) {
     epoch_ = update.epoch();
     version_ = 0;
     applied_ = 0;
+    hush_ = 0;
   }
   report_due_ = true;
   if (update.version() <= version_) return;
 
   version_ = update.version();
   applied_ = update.revision();
+  if (hush_ != update.hush()) hush_ends_.reset();
+  hush_ = update.hush();
   for (const v1::ShardUpdate::Table& table : update.tables()) {
     if (RegionType* type = Find(table.type())) {
       type->Apply(table, update.view());
@@ -85,7 +88,14 @@ void Region::OnUpdate(MemberId from, const v1::ShardUpdate& update) {
   }
 }
 
+void Region::FollowHush(Instant now) {
+  if (hush_ != 0 && !hush_ends_) hush_ends_ = now + kLongestHush;
+  const bool hushed = hush_ != 0 && now < *hush_ends_;
+  if (std::exchange(context_.hushed, hushed) != hushed) Reroute();
+}
+
 void Region::Advance(Instant now) {
+  FollowHush(now);
   context_.markers.Send(now);
   for (RegionType& type : types_) report_due_ |= type.Advance(now);
   if (context_.leaving) {
@@ -120,7 +130,7 @@ void Region::Report(Instant now) {
   for (const RegionType& type : types_) {
     if (applied_ != revision_) type.AddHoldings(report);
     if (version_ != 0) type.AddPending(report);
-    type.AddSize(report);
+    type.AddFigures(report);
   }
   redeclare_at_ = now + kRetryAfter;
 }
@@ -130,7 +140,7 @@ void Region::Abandon() {
 }
 
 bool Region::Idle() const {
-  return context_.markers.empty() && !Redeclaring() &&
+  return context_.markers.empty() && !Redeclaring() && !context_.hushed &&
          (!context_.leaving || handed_off()) &&
          std::ranges::all_of(types_, &RegionType::Idle);
 }

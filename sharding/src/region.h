@@ -40,6 +40,7 @@ class Region {
   void OnUpdate(MemberId from, const v1::ShardUpdate& update);
   RegionType* Find(const std::string& name);
   void Reroute();
+  void FollowHush(Instant now);
   void Depart();
   // Whether the coordinator has yet to answer a change of types.
   bool Redeclaring() const { return version_ != 0 && applied_ != revision_; }
@@ -56,6 +57,8 @@ class Region {
   uint64_t epoch_ = 0;
   uint64_t version_ = 0;
   uint64_t sequence_ = 0;
+  uint64_t hush_ = 0;                 // As of the last update.
+  std::optional<Instant> hush_ends_;  // Set once that one has begun.
   bool report_due_ = false;
   // The last update that came ahead of its view.
   std::optional<std::pair<MemberId, v1::ShardUpdate>> early_;

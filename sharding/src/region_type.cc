@@ -58,14 +58,14 @@ void RegionType::Own(int id, MemberId source, uint64_t view) {
 
 void RegionType::Route(int id) {
   Shard& shard = shards_[id];
-  const bool narrow = shard.phase == v1::SHARD_PHASE_EASING;
   // Buffering for an owner that seems dead saves the messages for its heir.
   const Member* owner =
-      (shard.phase == v1::SHARD_PHASE_OPEN || narrow) &&
+      shard.phase == v1::SHARD_PHASE_OPEN &&
               !std::ranges::binary_search(context_.unreachable, shard.owner)
           ? context_.roster.Find(shard.owner)
           : nullptr;
   const MemberId route = owner ? owner->id : kNobody;
+  const bool narrow = owner != nullptr && context_.hushed;
   const bool refusing =
       context_.leaving && shard.phase == v1::SHARD_PHASE_HOMELESS;
   if (route == shard.route && refusing == shard.refusing &&
@@ -180,7 +180,8 @@ void RegionType::AddPending(v1::RegionReport& report) const {
   pending.mutable_shards()->Add(ids.begin(), ids.end());
 }
 
-void RegionType::AddSize(v1::RegionReport& report) const {
+void RegionType::AddFigures(v1::RegionReport& report) const {
+  report.set_entity_asks(report.entity_asks() + host_.EntityAsks());
   const size_t mean = serving_.empty() ? 0 : host_.Entities() / serving_.size();
   if (mean == 0) return;
   v1::RegionReport::ShardSize& size = *report.add_sizes();

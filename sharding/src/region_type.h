@@ -21,6 +21,7 @@ struct RegionContext {
   Markers markers{roster, outbox};
   std::vector<MemberId> unreachable;  // Sorted.
   bool leaving = false;               // And the coordinator knows it.
+  bool hushed = false;
 };
 
 // A region's copy of one shard table. It makes the host's gates and entities
@@ -41,7 +42,7 @@ class RegionType {
   void OnPiece(const v1::ParcelPiece& piece);
 
   void AddPending(v1::RegionReport& report) const;
-  void AddSize(v1::RegionReport& report) const;
+  void AddFigures(v1::RegionReport& report) const;
   void AddHoldings(v1::RegionReport& report) const;
 
   // Whether no shard, parcel or buffered message is left here.

@@ -43,10 +43,13 @@ std::optional<Shard::Key> Shard::Key::Parse(std::string_view bytes) {
 
 Receipt Shard::Send(std::string_view id, Message message) {
   const Guard guard(*this);
-  if (narrow_ && (Residents::Current() == nullptr ||
-                  senders_in_buffer_.contains(CurrentActor().recipient())))
-      [[unlikely]] {
-    return Hold(id, std::move(message));
+  if (narrow_ || route() == Route::kClosed) [[unlikely]] {
+    if (Residents::Current() == nullptr) return Hold(id, std::move(message));
+    context_->entity_asks.fetch_add(message.is_ask(),
+                                    std::memory_order_relaxed);
+    if (senders_in_buffer_.contains(CurrentActor().recipient())) {
+      return Hold(id, std::move(message));
+    }
   }
   return Pass(id, std::move(message));
 }

@@ -26,6 +26,8 @@ class ShardHost {
   // Before opening: whether the gate lets through only what entities send, and
   // goes on buffering the rest.
   virtual void SetNarrow(int shard, bool narrow) = 0;
+  // How many asks entities have ever made at a gate that was narrow or closed.
+  virtual uint64_t EntityAsks() const = 0;
   // Buffers from now on.
   virtual void Close(int shard) = 0;
   // Makes dead letters of what is buffered and of all else, since this node is

@@ -43,6 +43,13 @@ bool RegionRecord::Finished(const std::string& type, int shard,
   });
 }
 
+bool Ledger::AllHave(uint64_t least_version) const {
+  return std::ranges::all_of(regions, [&](const auto& region) {
+    return !region.second.reported ||
+           region.second.latest.version() >= least_version;
+  });
+}
+
 ShardTable::ShardTable(v1::EntityDeclaration declaration, const Roster& roster,
                        Ledger& ledger)
     : settings_(std::move(declaration)),
@@ -115,7 +122,6 @@ void ShardTable::Set(int id, v1::ShardPhase phase, MemberId owner,
 void ShardTable::GrantToTarget(int id, MemberId source) {
   Shard& shard = shards_[id];
   shard.call_offs = 0;
-  shard.eased = false;
   shard.deadline = Instant::min();
   Set(id,
       shard.target == kNobody ? v1::SHARD_PHASE_HOMELESS
@@ -137,8 +143,7 @@ void ShardTable::Plan(const std::vector<const Member*>& nodes,
   std::vector<int> homes;
   for (const Shard& shard : shards_) {
     const bool departing = shard.phase == v1::SHARD_PHASE_CLOSING ||
-                           shard.phase == v1::SHARD_PHASE_DRAINING ||
-                           shard.eased;
+                           shard.phase == v1::SHARD_PHASE_DRAINING;
     homes.push_back(index_of(departing ? shard.target : shard.owner));
   }
   if (settings_.singleton()) {
@@ -161,13 +166,20 @@ void ShardTable::Plan(const std::vector<const Member*>& nodes,
       misplaced_.insert(id);
     }
   }
-  if (!misplaced_.empty()) roll_call_ = ledger_.broadcast = ++ledger_.version;
+  if (!misplaced_.empty()) roll_call_ = ledger_.CallRoll();
 }
 
-void ShardTable::Advance(Instant now) {
+bool ShardTable::Advance(Instant now, bool call_off_all) {
+  bool stalled = false;
   for (auto next = unsettled_.begin(); next != unsettled_.end();) {
-    Step(*next++, now);  // It may take that shard out of the set.
+    const int id = *next++;  // Step() may take it out of the set.
+    const Shard& shard = shards_[id];
+    if (Step(id, now) || shard.phase == v1::SHARD_PHASE_STARTING) continue;
+    if (now < shard.deadline && !call_off_all) continue;
+    stalled |= shard.phase == v1::SHARD_PHASE_DRAINING;
+    CallOff(id, now);
   }
+  return stalled;
 }
 
 uint64_t ShardTable::EntitiesMoving(Instant now) const {
@@ -178,52 +190,34 @@ uint64_t ShardTable::EntitiesMoving(Instant now) const {
   return moving;
 }
 
-void ShardTable::Step(int id, Instant now) {
+bool ShardTable::Step(int id, Instant now) {
   Shard& shard = shards_[id];
-  if (shard.phase == v1::SHARD_PHASE_STARTING) {
-    if (!OwnerFinished(id)) return;
-    shard.eased ? Ease(id, now) : Reopen(id);
-  } else if (shard.phase == v1::SHARD_PHASE_EASING) {
-    if (now >= shard.eased_until && AllFinished(id)) {
-      StartClosing(id, now);
-    } else if (now >= shard.deadline) {
-      Reopen(id);
-    }
-  } else if (shard.phase == v1::SHARD_PHASE_CLOSING && AllFinished(id)) {
+  if (shard.phase == v1::SHARD_PHASE_CLOSING) {
+    if (!AllFinished(id)) return false;
     // Time that slow links took must not count against the entities.
     shard.deadline = now + shard.Patience();
     Set(id, v1::SHARD_PHASE_DRAINING, shard.owner);
-  } else if (shard.phase == v1::SHARD_PHASE_DRAINING && OwnerFinished(id)) {
+  } else if (!OwnerFinished(id)) {
+    return false;
+  } else if (shard.phase == v1::SHARD_PHASE_DRAINING) {
     GrantToTarget(id, shard.owner);
-  } else if (now >= shard.deadline) {
-    CallOff(id, now);
+  } else {
+    Reopen(id);
   }
+  return true;
 }
 
 void ShardTable::CallOff(int id, Instant now) {
   Shard& shard = shards_[id];
   ++shard.call_offs;
-  // Its entities may be awaiting asks that wait at a gate. Longer patience
-  // cannot end that, but easing does. Every other time it opens, to serve all
-  // senders.
-  shard.eased = shard.phase == v1::SHARD_PHASE_DRAINING && !shard.eased;
   // Time for the buffers to be served.
   shard.deadline = now + shard.Patience() / 8;
   // The owner may have released it by now, so it is the source too.
   Set(id, v1::SHARD_PHASE_STARTING, shard.owner, shard.owner);
 }
 
-void ShardTable::Ease(int id, Instant now) {
-  Shard& shard = shards_[id];
-  shard.eased_until = now + shard.Patience() / 8;
-  shard.deadline = now + shard.Patience() / 2;
-  shard.awaited = kNobody;
-  Set(id, v1::SHARD_PHASE_EASING, shard.owner);
-}
-
 void ShardTable::Reopen(int id) {
   Shard& shard = shards_[id];
-  shard.eased = false;
   Set(id, v1::SHARD_PHASE_OPEN, shard.owner);
   if (shard.call_offs > 0) roll_call_ = shard.version;
   if (shard.owner != shard.target) misplaced_.insert(id);
@@ -237,13 +231,7 @@ void ShardTable::StartClosing(int id, Instant now) {
 }
 
 void ShardTable::StartMoves(Instant now, uint64_t& moving) {
-  if (misplaced_.empty()) return;
-  if (roll_call_ != 0) {
-    for (const auto& [member, region] : ledger_.regions) {
-      if (region.reported && region.latest.version() < roll_call_) return;
-    }
-    roll_call_ = 0;
-  }
+  if (misplaced_.empty() || !ledger_.AllHave(roll_call_)) return;
   for (auto next = misplaced_.begin(); next != misplaced_.end();) {
     const int id = *next++;
     Shard& shard = shards_[id];

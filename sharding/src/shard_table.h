@@ -34,6 +34,11 @@ struct RegionRecord {
 
 // What a coordinator's tables share.
 struct Ledger {
+  // Has every region report. Returns the version that their answers will have.
+  uint64_t CallRoll() { return broadcast = ++version; }
+  // One that has not reported yet is not waited for.
+  bool AllHave(uint64_t least_version) const;
+
   std::map<MemberId, RegionRecord> regions;  // One for each member.
   uint64_t version = 0;                      // Of the last change.
   uint64_t broadcast = 0;  // The last version with news for every region.
@@ -55,8 +60,9 @@ class ShardTable {
             const v1::EntityDeclaration& settings,
             const AllocationStrategy& strategy);
 
-  // Takes every step of its moves that the reports so far allow.
-  void Advance(Instant now);
+  // Takes every step of its moves that the reports so far allow, and calls off
+  // those that are late, or else all that it can. Says whether a drain was.
+  bool Advance(Instant now, bool call_off_all);
   // Leaves out moves that have stalled, so that they hold up no others.
   uint64_t EntitiesMoving(Instant now) const;
   // `moving` counts the entities that move in all tables, and is added to.
@@ -66,6 +72,7 @@ class ShardTable {
   void AddChanges(uint64_t version, v1::ShardUpdate& update) const;
 
   size_t size() const { return shards_.size(); }
+  bool moving() const { return !unsettled_.empty(); }
   bool settled() const { return unsettled_.empty() && misplaced_.empty(); }
 
  private:
@@ -78,13 +85,11 @@ class ShardTable {
     MemberId source;  // While starting, who holds its parcel.
     uint64_t version = 0;
 
-    MemberId target;    // Where it belongs.
-    MemberId awaited;   // While closing or easing, regions before this one have
-                        // finished.
-    int call_offs = 0;  // Since it last moved.
-    bool eased = false;  // Since it was last open.
-    Instant eased_until;
-    uint64_t entities = 0;                // About as many as its move carries.
+    MemberId target;        // Where it belongs.
+    MemberId awaited;       // While closing, regions before this one have
+                            // finished.
+    int call_offs = 0;      // Since it last moved.
+    uint64_t entities = 0;  // About as many as its move carries.
     Instant stalled_at = Instant::min();  // If that move has not ended by then.
     // When the move is called off or, after that, may be tried again.
     Instant deadline = Instant::min();
@@ -94,9 +99,9 @@ class ShardTable {
   void Set(int id, v1::ShardPhase phase, MemberId owner,
            MemberId source = kNobody);
   void GrantToTarget(int id, MemberId source);
-  void Step(int id, Instant now);
+  // False if the shard has to wait.
+  bool Step(int id, Instant now);
   void CallOff(int id, Instant now);
-  void Ease(int id, Instant now);
   void Reopen(int id);
   void StartClosing(int id, Instant now);
   bool AllFinished(int id);

@@ -102,6 +102,7 @@ struct TypeContext {
   alignas(64) std::atomic<size_t> buffered = 0;
   std::atomic<size_t> live = 0;  // Entities that have not been asked to stop.
   std::atomic<int> hosted = 0;   // Shards.
+  std::atomic<uint64_t> entity_asks = 0;  // As in ShardHost.
   std::array<std::atomic<uint64_t>, kEvents> events = {};
 };
 

@@ -112,6 +112,7 @@ class ShardingProcess final : public Process, private sharding::ShardHost {
     const Member* oldest = view_ ? view_->Oldest(options_.role) : nullptr;
     return oldest != nullptr && oldest->id == self_;
   }
+  bool hushed() const { return std::ranges::any_of(gates_, &Gate::narrow); }
   size_t load() const { return entities_.size(); }
   bool hosts() const { return !options_.proxy_only; }
 
@@ -143,6 +144,7 @@ class ShardingProcess final : public Process, private sharding::ShardHost {
     gates_[shard].narrow = narrow;
     model_.shards[shard].narrowings += narrow;
   }
+  uint64_t EntityAsks() const override { return entity_asks_; }
   void Close(int shard) override {
     if (!gates_[shard].address.empty()) closed_.insert(shard);
     gates_[shard].address.clear();
@@ -260,6 +262,8 @@ class ShardingProcess final : public Process, private sharding::ShardHost {
   void Send(Numbered message) {
     Gate& gate = gates_[message.shard];
     const bool passes = !gate.narrow || message.from_entity;
+    entity_asks_ += model_.options.entities_ask && message.from_entity &&
+                    (gate.narrow || gate.address.empty());
     if (passes && gate.address == address()) {
       Enqueue(message);
     } else if (passes && !gate.address.empty()) {
@@ -343,6 +347,7 @@ class ShardingProcess final : public Process, private sharding::ShardHost {
   ShardingModel& model_;
   Environment& environment_;
   const int number_;
+  uint64_t entity_asks_ = 0;
   const EntityOptions options_;
 
   std::shared_ptr<const View> view_;
@@ -428,6 +433,11 @@ absl::Status ShardingModel::CheckSettled() {
                                             dead_letters, " reported"));
   }
   return CheckRouted();
+}
+
+bool ShardingModel::Hushed() const {
+  return std::ranges::any_of(
+      processes, [](const auto& entry) { return entry.second->hushed(); });
 }
 
 std::map<std::string, int> ShardingModel::Loads() const {

@@ -33,6 +33,9 @@ struct ShardingModelOptions {
   Duration send_every = std::chrono::milliseconds(200);
   // One handler in 50 takes up to this long.
   Duration slow_handler = std::chrono::milliseconds(400);
+  // Whether what entities send counts as asks, which a stalled move answers
+  // with a hush.
+  bool entities_ask = true;
   // How many entities each shard is said to hold.
   size_t shard_size = 1;
   // Adjusts a node as it starts.
@@ -68,6 +71,8 @@ class ShardingModel : public Plugin {
 
   // Whether every shard has one home, which every node routes to.
   absl::Status CheckRouted() const;
+  // Whether any node has a gate that is open only to entities.
+  bool Hushed() const;
   // How many shards each address holds.
   std::map<std::string, int> Loads() const;
 

@@ -100,6 +100,14 @@ class ShardingStory : public testing::Test {
     AwaitRouted();
   }
 
+  // About a quarter of the shards are in a slow handler at any time.
+  void FormWithSlowHandlers() {
+    model_.options.send_every = 10ms;
+    model_.options.slow_handler = 5s;
+    Form(3);
+    world_.RunFor(20s);
+  }
+
   Duration Leave(int index) {
     const Duration start = world_.now();
     world_.node(index).Leave();
@@ -243,17 +251,37 @@ TEST_F(ShardingStory, TheCoordinatorMayDieAtAnyStepOfAMove) {
 }
 
 TEST_F(ShardingStory, SlowHandlersDelayAMoveButItEnds) {
-  // About a quarter of the shards are in a slow handler at any time.
-  model_.options.send_every = 10ms;
-  model_.options.slow_handler = 5s;
-  Form(3);
-  world_.RunFor(20s);
+  model_.options.entities_ask = false;
+  FormWithSlowHandlers();
   Leave(0);
   Leave(1);
   ExpectSettled();
   EXPECT_GT(Sum(&ShardHistory::call_offs), 0);
-  EXPECT_GT(Sum(&ShardHistory::narrowings), 0);
+  EXPECT_EQ(Sum(&ShardHistory::narrowings), 0);
   EXPECT_EQ(model_.dead_letters, 0);
+}
+
+TEST_F(ShardingStory, AStallAmongEntitiesThatAskHushesEveryGateBriefly) {
+  FormWithSlowHandlers();
+  world_.node(0).Leave();
+  ASSERT_TRUE(world_.RunUntil([&] { return model_.Hushed(); }, 1s));
+  EXPECT_TRUE(world_.RunUntil([&] { return !model_.Hushed(); }, 1400ms));
+  for (const ShardHistory& shard : model_.shards)
+    EXPECT_GT(shard.narrowings, 0);
+  ExpectSettled();
+  EXPECT_EQ(model_.dead_letters, 0);
+}
+
+TEST_F(ShardingStory, AHushDoesNotWaitForADeadCoordinatorsHeir) {
+  model_.options.lossless = false;
+  FormWithSlowHandlers();
+  const int oldest = Oldest();
+  world_.node((oldest + 1) % 3).Leave();
+  ASSERT_TRUE(world_.RunUntil([&] { return model_.Hushed(); }, 1s));
+  world_.RunFor(5ms);
+  world_.node(oldest).Crash();
+  ASSERT_TRUE(model_.Hushed());
+  EXPECT_TRUE(world_.RunUntil([&] { return !model_.Hushed(); }, 2s));
 }
 
 // An overloaded machine looks the same to the coordinator.
