@@ -52,7 +52,7 @@ int main(int argc, char** argv) {
   }
   for (int i = 1; i < argc; ++i) {
     const troupe::bench::Workload& workload = workloads.at(argv[i]);
-    std::printf("%s %.1f %s\n", argv[i], workload.run(), workload.unit);
+    std::printf("%s %.2f %s\n", argv[i], workload.run(), workload.unit);
     std::fflush(stdout);
   }
 }

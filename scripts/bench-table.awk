@@ -1,4 +1,4 @@
-# Prints the table of scripts/bench. Reads its targets, then its samples in rising order of value.
+# Prints the tables of scripts/bench. Reads its targets, then its samples in rising order of value.
 
 function median(program, workload,    key, n) {
   key = program SUBSEP workload
@@ -9,9 +9,38 @@ function median(program, workload,    key, n) {
 
 function figure(value) {
   if (value == 0) return "failed"
+  if (value >= 1e8) return sprintf("%.0fM", value / 1e6)
   if (value >= 1e6) return sprintf("%.1fM", value / 1e6)
   if (value >= 1e4) return sprintf("%.0fk", value / 1e3)
-  return sprintf(value >= 100 ? "%.0f" : "%.1f", value)
+  return sprintf(value >= 100 ? "%.0f" : value >= 1 ? "%.1f" : "%.2f", value)
+}
+
+# How many times better Troupe did than `theirs`. Zero if either failed.
+function lead_over(theirs, name,    ours) {
+  ours = median("troupe", name)
+  if (ours == 0 || theirs == 0) return 0
+  return better[name] == "higher" ? ours / theirs : theirs / ours
+}
+
+function line(name, others, lead) {
+  return sprintf("| `%s` | %s | %s |%s %s | %s%s |\n", name, unit[name], figure(median("troupe", name)), others,
+                 lead == 0 ? "" : sprintf(lead >= 10 ? "%.0f×" : "%.2f×", lead),
+                 target[name] ? target[name] "×" : "none",
+                 lead > 0 && lead < target[name] ? ", **missed**" : "")
+}
+
+function beside_peers(name,    p, theirs, others, lead, least) {
+  for (p = 1; p <= columns; p++) {
+    if (only[name] != "" && only[name] != peer[p]) {
+      others = others " |"
+      continue
+    }
+    theirs = median(peer[p], baseline[name])
+    others = others " " figure(theirs) " |"
+    lead = lead_over(theirs, name)
+    if (lead > 0 && (least == 0 || lead < least)) least = lead
+  }
+  return line(name, others, least)
 }
 
 NR == FNR { unit[$1] = $2; better[$1] = $3; target[$1] = $4; baseline[$1] = $5; only[$1] = $6; next }
@@ -19,29 +48,24 @@ $3 == "failed" { failed[$1, $2] = 1; next }
 NF >= 3 { sample[$1, $2, ++count[$1, $2]] = $3 }
 
 END {
+  title["erlang"] = "Erlang"; title["caf"] = "CAF"; title["pekko"] = "Pekko"
   columns = split(peers, peer)
+  for (p = 1; p <= columns; p++) {
+    titles = titles " " title[peer[p]] " |"
+    rule = rule "--:|"
+  }
   rows = split(workloads, row)
-  printf "%-16s %-12s %8s", "workload", "unit", "troupe"
-  for (p = 1; p <= columns; p++) printf " %8s", peer[p]
-  printf " %8s %7s  %s\n", "lead", "target", "met"
   for (r = 1; r <= rows; r++) {
     name = row[r]
-    ours = median("troupe", name)
-    printf "%-16s %-12s %8s", name, unit[name], figure(ours)
-    lead = 0
-    if (only[name] == "troupe" && (theirs = median("troupe", baseline[name])) > 0) lead = ours / theirs
-    for (p = 1; p <= columns; p++) {
-      if (only[name] != "" && only[name] != peer[p]) {
-        printf " %8s", "-"
-        continue
-      }
-      theirs = median(peer[p], baseline[name])
-      printf " %8s", figure(theirs)
-      if (ours == 0 || theirs == 0) continue
-      ratio = better[name] == "higher" ? ours / theirs : theirs / ours
-      if (lead == 0 || ratio < lead) lead = ratio
+    against = baseline[name]
+    if (only[name] == "limit") {
+      own = own line(name, " a limit of " against " |", lead_over(against, name))
+    } else if (only[name] == "troupe") {
+      own = own line(name, " `" against "` |", lead_over(median("troupe", against), name))
+    } else {
+      shared = shared beside_peers(name)
     }
-    verdict = lead == 0 ? "-" : lead >= target[name] ? "yes" : "NO"
-    printf " %8s %7s  %s\n", lead == 0 ? "-" : sprintf("%.2fx", lead), target[name] "x", verdict
   }
+  if (shared) print "| Workload | Unit | Troupe |" titles " Lead | Target |\n|---|---|--:|" rule "--:|---|\n" shared
+  if (own) print "| Workload | Unit | Troupe | Set against | Lead | Target |\n|---|---|--:|---|--:|---|\n" own
 }
