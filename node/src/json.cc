@@ -95,29 +95,6 @@ absl::Status FromJson(absl::string_view json, pb::Message& message) {
                  status.message());
 }
 
-absl::StatusOr<std::string> ToJson(const pb::Message& message,
-                                   FieldSpelling spelling) {
-  pb::util::JsonPrintOptions options;
-  options.preserve_proto_field_names = spelling == FieldSpelling::kProto;
-#if GOOGLE_PROTOBUF_VERSION < 5026000
-  options.always_print_primitive_fields = true;
-#else
-  options.always_print_fields_with_no_presence = true;
-#endif
-  std::string json;
-  const auto status = pb::util::MessageToJsonString(message, &json, options);
-  if (status.ok()) return json;
-  return absl::InternalError(absl::StrCat(
-      message.GetTypeName(),
-      " cannot be written as JSON: ", std::string(status.message())));
-}
-
-std::string JsonString(const std::string& text) {
-  pb::Value value;
-  value.set_string_value(text);
-  return ToJson(value).value_or("\"\"");
-}
-
 std::vector<std::string> FieldNames(const pb::Descriptor& type) {
   std::vector<std::string> names;
   for (int i = 0; i < type.field_count(); ++i) {

@@ -1,4 +1,4 @@
-troupe_add_protos(node_test_proto FILES settings_test.proto)
+troupe_add_protos(node_test_proto FILES json_test.proto settings_test.proto)
 
 # ThreadSanitizer breaks protobuf's map fields, which reading JSON uses.
 set(sanitized SANITIZED)
