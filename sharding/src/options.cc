@@ -1,13 +1,12 @@
 #include "troupe/sharding/options.h"
 
 #include <algorithm>
-#include <bit>
-#include <cstdint>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "sharding/src/singleton.h"
+#include "troupe/core/internal/utf8.h"
 
 namespace troupe {
 namespace {
@@ -29,53 +28,28 @@ std::string NameRule(std::string_view name) {
       " letters, digits, '-', '_' or '.', and not start with '.'");
 }
 
-// Refuses overlong forms, surrogates and values past U+10FFFF.
-bool IsUtf8(std::string_view text) {
-  constexpr uint32_t kLeast[] = {0, 0, 0x80, 0x800, 0x10000};
-  for (size_t i = 0; i < text.size();) {
-    const uint8_t lead = text[i];
-    if (lead < 0x80) {
-      ++i;
-      continue;
-    }
-    const size_t length = std::countl_one(lead);
-    if (length < 2 || length > 4 || i + length > text.size()) return false;
-    uint32_t value = lead & (0x7f >> length);
-    for (const uint8_t next : text.substr(i + 1, length - 1)) {
-      if ((next & 0xc0) != 0x80) return false;
-      value = value << 6 | (next & 0x3f);
-    }
-    if (value < kLeast[length] || value > 0x10ffff ||
-        (value >= 0xd800 && value <= 0xdfff)) {
-      return false;
-    }
-    i += length;
-  }
-  return true;
-}
-
 std::string FindFault(const EntityOptions& options) {
   if (options.shards < 1 || options.shards > kMaxShards) {
-    return absl::StrCat("shards must be from 1 to ", kMaxShards, ", not ",
+    return absl::StrCat("shards: must be from 1 to ", kMaxShards, ", not ",
                         options.shards);
   }
   const std::optional<Duration> idle = options.passivate_after;
   if (idle && *idle <= Duration::zero()) {
-    return "passivate_after must be positive";
+    return "passivate_after: must be positive";
   }
   if (options.remember_entities &&
       (idle.value_or(kForever) != kForever || options.max_entities != 0)) {
-    return "remember_entities keeps entities running, so it cannot go with "
+    return "remember_entities: keeps entities running, so it cannot go with "
            "passivate_after or max_entities";
   }
   if (!options.stored_as.empty() && !IsTypeName(options.stored_as)) {
-    return "stored_as " + NameRule(options.stored_as);
+    return "stored_as: " + NameRule(options.stored_as);
   }
-  if (options.buffer_limit < 1) return "buffer_limit must be at least 1";
+  if (options.buffer_limit < 1) return "buffer_limit: must be at least 1";
   if (options.rebalance_threshold < 1) {
-    return "rebalance_threshold must be at least 1";
+    return "rebalance_threshold: must be at least 1";
   }
-  if (options.max_moves.value_or(1) < 1) return "max_moves must be at least 1";
+  if (options.max_moves.value_or(1) < 1) return "max_moves: must be at least 1";
   return "";
 }
 
@@ -110,7 +84,7 @@ absl::Status CheckEntityId(std::string_view id) {
         absl::StrCat("the entity id has ", id.size(),
                      " bytes, and the limit is ", kMaxEntityIdBytes));
   }
-  if (!IsUtf8(id)) {
+  if (!internal::IsUtf8(id)) {
     return absl::InvalidArgumentError("the entity id is not valid UTF-8");
   }
   return absl::OkStatus();

@@ -1,6 +1,7 @@
 // The keys of what runs once in the cluster: entities and singletons.
 #include <chrono>
 
+#include "absl/strings/strip.h"
 #include "node/src/config/definition.h"
 
 namespace troupe::node {
@@ -40,13 +41,11 @@ Verdict CheckHosted(const ActorConfig& actor, bool proxy_only, Scope scope) {
   return Problem{{"type"}, "is required, unless proxy_only is true"};
 }
 
-Verdict CheckRemembering(const EntityOptions& o) {
-  if (!o.remember_entities ||
-      (o.passivate_after.value_or(kForever) == kForever && o.max_entities == 0))
-    return {};
-  return Problem{{"remember_entities"},
-                 "keeps entities running, so it cannot go with passivate_after "
-                 "or max_entities"};
+Verdict CheckOptions(const EntityOptions& options) {
+  const absl::Status status = CheckEntityType("NAME", options);
+  return ByField(
+      absl::Status(status.code(),
+                   absl::StripPrefix(status.message(), "entity type NAME: ")));
 }
 
 Binding DefineEntity(EntityConfig* c, Scope scope) {
@@ -95,7 +94,7 @@ Binding DefineEntity(EntityConfig* c, Scope scope) {
       .Check([c, scope] {
         return CheckHosted(c->actor, c->options.proxy_only, scope);
       })
-      .Check([c] { return CheckRemembering(c->options); });
+      .Check([c] { return CheckOptions(c->options); });
 }
 
 Binding DefineSingleton(SingletonConfig* c, Scope scope) {
