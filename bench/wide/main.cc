@@ -49,8 +49,9 @@ double Visit(Stage& stage, Way way, int64_t keys, int64_t first = 0) {
 // One ask at a time, to one entity. With no `unit`, the cost is for each ask.
 auto Shape(const char* unit, void (*fill)(Cargo&, int size)) {
   return [=](int size) -> Lines {
-    // As JSON, the largest cargo is past the default limit.
-    Stage stage({.more = "gateway: {max_body: 32MiB}"});
+    // The largest cargo is past both defaults, with its envelope or as JSON.
+    Stage stage({.more = "gateway: {max_body: 32MiB}\n"
+                         "remote: {max_message: 32MiB}"});
     Traffic traffic = {.keys = 1, .callers = 1, .depth = 1};
     fill(traffic.cargo, size);
     if (unit == nullptr) return {ByEachWay("µs an ask", stage, traffic)};
@@ -297,13 +298,13 @@ Lines Workers(int workers) {
 Lines HalfLoad(int keys) {
   Stage stage;
   Visit(stage, kMember, keys);
-  Lines lines = {{"thousand asks a second"}, {"p99: ms"}, {"p99.9: ms"}};
+  Lines lines = {{"µs between asks"}, {"p99: ms"}, {"p99.9: ms"}};
   for (int way = 0; way < kWays; ++way) {
     const Timing full = *Send(stage, static_cast<Way>(way), {.keys = keys});
     const double rate = full.asks / full.seconds / 2;
     const Timing half = *Send(stage, static_cast<Way>(way),
                               {.keys = keys, .rate = rate, .length = 1s});
-    lines[0].by_way[way] = rate / 1e3;
+    lines[0].by_way[way] = 1e6 / rate;
     lines[1].by_way[way] = half.p99 * 1e3;
     lines[2].by_way[way] = half.p999 * 1e3;
   }
@@ -318,8 +319,7 @@ struct Row {
 };
 
 std::vector<Row> Rows() {
-  // Leaves room for the envelope, below the default `max_message`.
-  constexpr int kLargest = (16 << 20) - 1216;
+  constexpr int kLargest = 16 << 20;
   const char* const byte = "ns a byte";
   const char* const item = "ns an item";
   return {
@@ -349,12 +349,17 @@ std::string Figure(double value) {
   return absl::StrFormat("%.*f", value < 1 ? 2 : value < 10 ? 1 : 0, value);
 }
 
+std::string Size(int size) {
+  if (size >= 1'000'000) return absl::StrFormat("%.3gM", size / 1e6);
+  return size >= 1000 ? absl::StrCat(size / 1000, "k") : absl::StrCat(size);
+}
+
 void Print(const Row& row) {
   const Lines usual = row.run(row.sizes[0]);
   const Lines large = row.run(row.sizes[1]);
   for (size_t line = 0; line < usual.size(); ++line) {
-    std::cout << absl::StrFormat("| `%s` | %d → %d %s | %s |", row.name,
-                                 row.sizes[0], row.sizes[1], row.counted,
+    std::cout << absl::StrFormat("| `%s` | %s → %s %s | %s |", row.name,
+                                 Size(row.sizes[0]), Size(row.sizes[1]), row.counted,
                                  usual[line].unit);
     for (int way = 0; way < kWays; ++way) {
       if (const auto cost = usual[line].by_way[way]) {

@@ -95,6 +95,7 @@ Stage::Stage(const Setup& setup)
             .value();
     config.name = loaded.name;
     config.cluster.min_members = 1;
+    config.remote = loaded.remote;
     config.dispatchers = loaded.dispatchers;
     config.entities = loaded.entities;
     for (auto& [name, entity] : config.entities) {
