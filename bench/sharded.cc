@@ -1,9 +1,7 @@
 // Entities that are spread over three processes, and a singleton among them.
-#include <ctime>
 #include <functional>
 #include <latch>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "bench.pb.h"
@@ -140,21 +138,6 @@ double Singleton() {
               ball);
 }
 
-// What the oldest member uses once traffic has ended, as a share of one core.
-double IdleCpu() {
-  const Member member("", Deploy);
-  const OtherProcess second("member", member->address());
-  const OtherProcess third("member", member->address());
-  member.AwaitWhole();
-  const AnyRef echo = member->Singleton("echo");
-  TROUPE_CHECK(echo.Ask(Ball(), std::chrono::minutes(1)).Wait().ok());
-  Play(member->system(), {echo}, {1, 5000}, Ball());
-  const Stopwatch watch;
-  const std::clock_t before = std::clock();
-  std::this_thread::sleep_for(std::chrono::seconds(5));
-  return 100.0 * (std::clock() - before) / CLOCKS_PER_SEC / watch.Seconds();
-}
-
 const Server kServer("member", [](const std::string& seed) {
   const Member member(seed, Deploy);
   Server::AnnounceAndWait(member->address());
@@ -162,8 +145,7 @@ const Server kServer("member", [](const std::string& seed) {
 
 const Workload kWorkloads[] = {{"sharded", "msg/s", Sharded},
                                {"client", "msg/s", FromOutside},
-                               {"singleton", "msg/s", Singleton},
-                               {"idle_cpu", "%", IdleCpu}};
+                               {"singleton", "msg/s", Singleton}};
 
 }  // namespace
 }  // namespace troupe::bench
