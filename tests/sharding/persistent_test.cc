@@ -139,6 +139,27 @@ TEST_F(PersistentEntityTest, ARenamedTypeAndASingletonKeepTheirHistory) {
   EXPECT_EQ(node(0).Read("a").count(), 0);
 }
 
+class Introspective : public Ledger {
+ public:
+  using Accepts = Messages<Read>;
+  using Ledger::Ledger;
+  std::string On(const Read&) { return Sibling(id()).Path(); }
+};
+
+TEST_F(PersistentEntityTest, ARenamedSingletonIsItsOwnSibling) {
+  Form(1);
+  Sharding& sharding = *node(0).sharding;
+  ASSERT_EQ(sharding.Add({}, {{"boss",
+                               Props::Of<Introspective>(&observer_, ""),
+                               {.stored_as = "chief"}}}),
+            absl::OkStatus());
+  EXPECT_EQ(sharding.Singleton("boss")
+                .Ask<std::string>(Read(), kPatience)
+                .Wait()
+                .value(),
+            "/singleton/boss");
+}
+
 // Says after how long the entities of its type passivate.
 template <class Base>
 class Curious : public Base {
@@ -315,6 +336,32 @@ TEST_F(ReminderTest, ItComesWhileOthersAreSetWithoutPause) {
     }
   });
   EXPECT_TRUE(Eventually([&] { return observer_.bumps == 1; }));
+}
+
+TEST_F(ReminderTest, ARenamedSingletonGetsThoseOfItsOldName) {
+  SingletonType singleton = {"chief", props_("")};
+  singletons_ = [&](const std::string&) { return std::vector{singleton}; };
+  Form(1);
+  ASSERT_EQ(Call(node(0).sharding->Singleton("chief"), Later("tick", 0, 5)),
+            absl::OkStatus());
+
+  singleton = {"boss", props_(""), {.stored_as = "chief"}};
+  RestartAll(1);
+  const int before = observer_.bumps;
+  ASSERT_TRUE(Eventually([&] { return observer_.bumps > before + 3; }));
+  ASSERT_EQ(observer_.duplicates, 0);
+
+  const AnyRef boss = node(0).sharding->Singleton("boss");
+  Remind cancel = Later("tick", 0);
+  cancel.set_cancel(true);
+  ASSERT_EQ(Call(boss, cancel), absl::OkStatus());
+  const auto read = [&] {
+    return boss.Ask<Tally>(Read(), kPatience).Wait().value();
+  };
+  const uint64_t count = read().count();
+  ASSERT_EQ(Call(boss, Later("end", 100)), absl::OkStatus());
+  ASSERT_TRUE(Eventually([&] { return read().padding().ends_with("end"); }));
+  EXPECT_EQ(read().count(), count + 1);
 }
 
 TEST_F(ReminderTest, ABadOneIsRefusedWithItsCause) {
