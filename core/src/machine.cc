@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstring>
 #include <fstream>
 #include <string>
 #include <vector>
@@ -74,11 +75,14 @@ int OnlineCores() {
 
 void MoveToAnotherCore() {
   cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
-  cpu_set_t others = allowed;
-  CPU_CLR(sched_getcpu(), &others);
-  if (sched_setaffinity(0, sizeof others, &others) == 0)
-    sched_setaffinity(0, sizeof allowed, &allowed);
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0 ||
+      CPU_COUNT(&allowed) != OnlineCores())
+    return;
+  CPU_CLR(sched_getcpu(), &allowed);
+  if (sched_setaffinity(0, sizeof allowed, &allowed) != 0) return;
+  // Linux remembers the mask, so it names the cores that may come later too.
+  std::memset(&allowed, 0xff, sizeof allowed);
+  sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
 int RunnableThreads() {

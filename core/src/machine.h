@@ -15,7 +15,8 @@ size_t UsableMemory(const std::filesystem::path& root = "/");
 int OnlineCores();
 int RunnableThreads();
 
-// Moves the calling thread, if it may use another core. It is not pinned there.
+// Moves the calling thread, without pinning it. Does nothing unless it may use
+// every core, so that it never changes what an operator has set.
 void MoveToAnotherCore();
 
 }  // namespace troupe::internal

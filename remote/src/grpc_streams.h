@@ -66,30 +66,30 @@ class StreamSet {
   bool closed_ = false;
 };
 
-// The next read of a stream that waits for its peer, put off until its actors
-// have had their turn.
+// A stream's next read, put off until its actors have had their turn.
 //
 // gRPC sends a window update as soon as a read finds nothing, unless a write
 // has carried one since the last frame. So reading before the reply costs a
-// second write for each hop, and doubles a round trip. A stream whose frames
-// come without a wait reads again at once, to answer them in one frame.
+// second write for each hop, and doubles a round trip.
 //
 // Used only by the thread that is handling the queue's events.
 class LateRead {
  public:
-  // Changes whenever the queue is found idle.
-  uint64_t lull() const { return lull_; }
-  void NoteLull() { ++lull_; }
-
-  bool pending() const { return read_ != nullptr; }
-  void PutOff(std::function<void()> read) { read_ = std::move(read); }
-  // Must come between any two events.
-  void Start() {
+  // Starts the read that was put off, and says whether another may be.
+  void Resume(bool may_put_off) {
+    may_put_off_ = may_put_off;
     if (pending()) std::exchange(read_, nullptr)();
   }
 
+  // Once it is pending, Resume must come before the next event.
+  void Add(std::function<void()> read) {
+    if (!may_put_off_) return read();
+    read_ = std::move(read);
+  }
+  bool pending() const { return read_ != nullptr; }
+
  private:
-  uint64_t lull_ = 0;
+  bool may_put_off_ = false;
   std::function<void()> read_;
 };
 
@@ -134,10 +134,7 @@ class GrpcStream : public Stream,
   std::shared_ptr<StreamHandler> handler_;
 
  private:
-  void Read() {
-    lull_at_read_ = late_read_.lull();
-    reader_->Read(&incoming_, &read_);
-  }
+  void Read() { reader_->Read(&incoming_, &read_); }
 
   void OnRead(bool ok) {
     if (!ok) {
@@ -150,11 +147,7 @@ class GrpcStream : public Stream,
     std::vector<grpc::Slice> slices;
     if (!incoming_.Dump(&slices).ok()) Close();
     incoming_.Clear();
-    if (late_read_.lull() == lull_at_read_) {
-      Read();
-    } else {
-      late_read_.PutOff([this] { Read(); });
-    }
+    late_read_.Add([this] { Read(); });
     pieces_.clear();
     for (const grpc::Slice& slice : slices)
       pieces_.emplace_back(reinterpret_cast<const char*>(slice.begin()),
@@ -174,7 +167,6 @@ class GrpcStream : public Stream,
 
   StreamSet& owner_;
   LateRead& late_read_;
-  uint64_t lull_at_read_ = 0;
   // gRPC's streams share no public base for both.
   grpc::internal::AsyncWriterInterface<ByteBuffer>* writer_ = nullptr;
   grpc::internal::AsyncReaderInterface<ByteBuffer>* reader_ = nullptr;

@@ -34,6 +34,9 @@ using std::chrono::steady_clock;
 // Small frames that are read together are answered in one. With few to a poll,
 // a request and reply workload stays in small frames, at a tenth of the rate.
 constexpr int kMostEventsInPoll = 64;
+// Only a frame that was being waited for is answered before the next is read.
+// It counts as such if the queue was found empty this recently.
+constexpr std::chrono::microseconds kLullLasts(100);
 // See GrpcTransport::RunControlLane.
 constexpr milliseconds kDataIsBusyFor(3);
 constexpr milliseconds kBusyControlInterval(2);
@@ -59,6 +62,8 @@ struct Keepalive {
 };
 constexpr Keepalive kControlKeepalive = {1000, 2000};
 constexpr Keepalive kDataKeepalive = {2000, 5000};
+constexpr int kStuckWriteTimeoutMs =
+    kDataKeepalive.after_ms + kDataKeepalive.timeout_ms;
 
 gpr_timespec Immediately() { return gpr_inf_past(GPR_CLOCK_MONOTONIC); }
 
@@ -131,9 +136,10 @@ class GrpcTransport final : public Transport, public Poller {
   remote_internal::StreamSet streams_;
   std::thread control_thread_;
   LateRead late_data_read_;
-  LateRead late_control_read_;  // Notes no lull, so it puts nothing off.
+  LateRead late_control_read_;  // Never resumed, so it puts nothing off.
 
   std::optional<Event> awaited_;  // What Wait has left for Poll.
+  Instant last_lull_;
   std::atomic<Instant> last_data_event_ = Instant();
   std::atomic<bool> control_lane_blocks_ = false;
   std::optional<Bell> control_bell_;
@@ -200,18 +206,17 @@ absl::Status GrpcTransport::Serve(const Logger& log) {
   server_ = builder.BuildAndStart();
   if (!server_)
     return absl::UnavailableError("cannot listen on " + options_.listen);
-  listener_->Start(options_.max_connections, log,
-                   [entrance](int listener, int socket) {
-                     // No ping gets past a write that is stuck. gRPC bounds
-                     // that wait only on the sockets that it opens.
-                     setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT,
-                                &kDataKeepalive.timeout_ms,
-                                sizeof kDataKeepalive.timeout_ms);
-                     Entrance::NewConnectionParameters connection;
-                     connection.listener_fd = listener;
-                     connection.fd = socket;
-                     entrance->HandleNewConnection(&connection);
-                   });
+  listener_->Start(
+      options_.max_connections, log, [entrance](int listener, int socket) {
+        // No ping gets past a write that is stuck. gRPC bounds
+        // that wait only on the sockets that it opens.
+        setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &kStuckWriteTimeoutMs,
+                   sizeof kStuckWriteTimeoutMs);
+        Entrance::NewConnectionParameters connection;
+        connection.listener_fd = listener;
+        connection.fd = socket;
+        entrance->HandleNewConnection(&connection);
+      });
   return {};
 }
 
@@ -304,7 +309,9 @@ void GrpcTransport::NoteDataEvent() {
 }
 
 bool GrpcTransport::Poll() {
-  late_data_read_.Start();
+  const Instant now = steady_clock::now();
+  late_data_read_.Resume(awaited_ || now - last_lull_ < kLullLasts);
+  last_lull_ = Instant();
   bool any = false;
   for (int i = 0; i < kMostEventsInPoll && !late_data_read_.pending(); ++i) {
     Event event;
@@ -312,7 +319,7 @@ bool GrpcTransport::Poll() {
       event = *std::exchange(awaited_, std::nullopt);
     } else if (data_queue_->AsyncNext(&event.tag, &event.ok, Immediately()) !=
                grpc::CompletionQueue::GOT_EVENT) {
-      late_data_read_.NoteLull();
+      last_lull_ = now;
       break;
     }
     any = any || !data_bell_->Owns(event.tag);
@@ -323,8 +330,7 @@ bool GrpcTransport::Poll() {
 }
 
 void GrpcTransport::Wait() {
-  late_data_read_.Start();
-  late_data_read_.NoteLull();
+  late_data_read_.Resume(false);
   Event event;
   if (!awaited_ && data_queue_->Next(&event.tag, &event.ok)) awaited_ = event;
 }
@@ -332,14 +338,9 @@ void GrpcTransport::Wait() {
 void GrpcTransport::Interrupt() { data_bell_->Ring(); }
 
 void GrpcTransport::DrainDataLane() {
-  late_data_read_.Start();
+  late_data_read_.Resume(false);
   if (awaited_) awaited_->Handle();
-  while (true) {
-    late_data_read_.Start();
-    Event event;
-    if (!data_queue_->Next(&event.tag, &event.ok)) return;
-    event.Handle();
-  }
+  for (Event event; data_queue_->Next(&event.tag, &event.ok);) event.Handle();
 }
 
 void GrpcTransport::Stop() {

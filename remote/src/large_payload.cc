@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -26,8 +27,9 @@ constexpr size_t kLargestBlock = 64 << 10;
 class LargePayload::ProtobufStream final
     : public google::protobuf::io::ZeroCopyOutputStream {
  public:
-  ProtobufStream(LargePayload& payload, size_t bytes)
-      : payload_(payload), bytes_(bytes) {}
+  ProtobufStream(LargePayload& payload,
+                 const google::protobuf::Message& message, size_t bytes)
+      : payload_(payload), message_(message), bytes_(bytes) {}
 
   bool Next(void** data, int* size) override {
     if (room_.empty()) AddBlock(1);
@@ -49,7 +51,7 @@ class LargePayload::ProtobufStream final
 
   bool WriteAliasedRaw(const void* data, int size) override {
     const std::span text(static_cast<const char*>(data), size);
-    if (text.size() < kShortestLoan) {
+    if (text.size() < kShortestLoan || !WorthKeeping()) {
       if (room_.size() < text.size()) AddBlock(text.size());
       std::ranges::copy(text, Use(text.size()));
       return true;
@@ -62,6 +64,13 @@ class LargePayload::ProtobufStream final
   }
 
  private:
+  // Queues are bounded by bytes on the wire, so they must not hold much more.
+  bool WorthKeeping() {
+    if (!worth_keeping_)
+      worth_keeping_ = message_.SpaceUsedLong() <= 2 * bytes_;
+    return *worth_keeping_;
+  }
+
   void AddBlock(size_t least_bytes) {
     const size_t bytes =
         std::max(least_bytes, std::min(next_block_bytes_, bytes_ - written_));
@@ -82,7 +91,9 @@ class LargePayload::ProtobufStream final
   }
 
   LargePayload& payload_;
+  const google::protobuf::Message& message_;
   const size_t bytes_;
+  std::optional<bool> worth_keeping_;
   size_t written_ = 0;
   size_t next_block_bytes_ = kSmallestBlock;
   std::shared_ptr<char[]> block_;
@@ -91,7 +102,7 @@ class LargePayload::ProtobufStream final
 };
 
 LargePayload::LargePayload(const Message& wire, size_t bytes) {
-  ProtobufStream stream(*this, bytes);
+  ProtobufStream stream(*this, *wire.proto(), bytes);
   google::protobuf::io::CodedOutputStream coded(&stream);
   coded.EnableAliasing(true);
   wire.proto()->SerializeWithCachedSizes(&coded);

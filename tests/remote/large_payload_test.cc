@@ -48,12 +48,22 @@ TEST(LargePayloadTest, IsWhatProtobufWouldWrite) {
   }
 }
 
-TEST(LargePayloadTest, CopiesNoLongString) {
-  Message message = Message::Of(MakeNote(1, 10'000));
+bool BorrowsItsBody(Note note) {
+  Message message = Message::Of(std::move(note));
   const char* const body = message.As<Note>()->body().data();
-  EXPECT_TRUE(std::ranges::any_of(
+  return std::ranges::any_of(
       ChunksOf(std::move(message)),
-      [&](const Chunk& chunk) { return chunk.bytes.get() == body; }));
+      [&](const Chunk& chunk) { return chunk.bytes.get() == body; });
+}
+
+TEST(LargePayloadTest, CopiesNoLongString) {
+  EXPECT_TRUE(BorrowsItsBody(MakeNote(1, 10'000)));
+}
+
+TEST(LargePayloadTest, KeepsNoMessageThatIsFarLargerThanItsBytes) {
+  Note note = MakeNote(1, 1 << 20);
+  note.mutable_body()->resize(10'000);
+  EXPECT_FALSE(BorrowsItsBody(std::move(note)));
 }
 
 }  // namespace
