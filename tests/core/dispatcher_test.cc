@@ -1,6 +1,7 @@
 // Threads. A handler here blocks on a latch, so a stranded actor hangs a test.
 #include "core/src/dispatcher.h"
 
+#include <sched.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -177,6 +178,22 @@ TEST(DispatcherTest, ThreadThatFloodsIsSlowedAndLosesNothing) {
   EXPECT_GE(system.Now() - start, 20ms);
   release.count_down();
   EXPECT_EQ(Await(a.Ask(Get{}, kPatience)), kCount);
+}
+
+TEST(MachineTest, MovingLeavesAThreadTheCoresThatItHad) {
+  std::jthread([] {
+    const double cores = internal::UsableCores();
+    internal::MoveToAnotherCore();
+    EXPECT_EQ(internal::UsableCores(), cores);
+
+    const int core = sched_getcpu();
+    cpu_set_t pinned = {};
+    CPU_SET(core, &pinned);
+    ASSERT_EQ(sched_setaffinity(0, sizeof pinned, &pinned), 0);
+    internal::MoveToAnotherCore();
+    EXPECT_EQ(sched_getcpu(), core);
+    EXPECT_LE(internal::UsableCores(), 1);
+  }).join();
 }
 
 TEST(MachineTest, RespectsTheLimitsOfItsControlGroups) {
