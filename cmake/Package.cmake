@@ -26,6 +26,8 @@ endif()
 add_dependencies(installable troupe)
 install(TARGETS troupe)
 install(DIRECTORY proto/troupe TYPE INCLUDE)
+# The installed daemon still finds libraries that are under a prefix of their own.
+set_target_properties(troupe PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The Troupe project")
