@@ -49,11 +49,16 @@ double Visit(Stage& stage, Way way, int64_t keys, int64_t first = 0) {
 // One ask at a time, to one entity. With no `unit`, the cost is for each ask.
 auto Shape(const char* unit, void (*fill)(Cargo&, int size)) {
   return [=](int size) -> Lines {
-    // The largest cargo is past both defaults, with its envelope or as JSON.
+    // As JSON, the largest cargo is past both defaults.
     Stage stage({.more = "gateway: {max_body: 32MiB}\n"
                          "remote: {max_message: 32MiB}"});
     Traffic traffic = {.keys = 1, .callers = 1, .depth = 1};
     fill(traffic.cargo, size);
+    // The first few asks pay for the heaps and windows to grow.
+    Traffic first = traffic;
+    first.count = 5;
+    first.length = kForever;
+    Send(stage, kMember, first);
     if (unit == nullptr) return {ByEachWay("µs an ask", stage, traffic)};
     return {ByEachWay(unit, stage, traffic, 1e9 / size)};
   };
@@ -319,7 +324,8 @@ struct Row {
 };
 
 std::vector<Row> Rows() {
-  constexpr int kLargest = 16 << 20;
+  // With its envelope, it just fits the default `max_message`.
+  constexpr int kLargest = (16 << 20) - 1000;
   const char* const byte = "ns a byte";
   const char* const item = "ns an item";
   return {
@@ -359,8 +365,8 @@ void Print(const Row& row) {
   const Lines large = row.run(row.sizes[1]);
   for (size_t line = 0; line < usual.size(); ++line) {
     std::cout << absl::StrFormat("| `%s` | %s → %s %s | %s |", row.name,
-                                 Size(row.sizes[0]), Size(row.sizes[1]), row.counted,
-                                 usual[line].unit);
+                                 Size(row.sizes[0]), Size(row.sizes[1]),
+                                 row.counted, usual[line].unit);
     for (int way = 0; way < kWays; ++way) {
       if (const auto cost = usual[line].by_way[way]) {
         std::cout << " " << Figure(*cost) << " → "

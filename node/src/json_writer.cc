@@ -167,11 +167,11 @@ class Writer {
 
   void WriteValue(const pb::Message& message, const Field& field, int index) {
     using R = pb::Reflection;
+    const R& reflection = *message.GetReflection();
     const auto get = [&](auto singular, auto repeated) {
-      const R* reflection = message.GetReflection();
       return index == kSingular
-                 ? (reflection->*singular)(message, &field)
-                 : (reflection->*repeated)(message, &field, index);
+                 ? (reflection.*singular)(message, &field)
+                 : (reflection.*repeated)(message, &field, index);
     };
     switch (field.cpp_type()) {
       case Field::CPPTYPE_INT32:
@@ -194,7 +194,12 @@ class Writer {
         return WriteEnum(*field.enum_type(),
                          get(&R::GetEnumValue, &R::GetRepeatedEnumValue));
       case Field::CPPTYPE_STRING: {
-        const std::string text = get(&R::GetString, &R::GetRepeatedString);
+        std::string scratch;
+        const std::string& text =
+            index == kSingular
+                ? reflection.GetStringReference(message, &field, &scratch)
+                : reflection.GetRepeatedStringReference(message, &field, index,
+                                                        &scratch);
         return field.type() == Field::TYPE_BYTES
                    ? Quote(absl::Base64Escape(text))
                    : AppendString(text, out_);
@@ -202,9 +207,8 @@ class Writer {
       case Field::CPPTYPE_MESSAGE:
         return WriteMessage(
             index == kSingular
-                ? message.GetReflection()->GetMessage(message, &field)
-                : message.GetReflection()->GetRepeatedMessage(message, &field,
-                                                              index));
+                ? reflection.GetMessage(message, &field)
+                : reflection.GetRepeatedMessage(message, &field, index));
     }
   }
 
