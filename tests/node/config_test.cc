@@ -4,10 +4,12 @@
 #include <filesystem>
 #include <random>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "gmock/gmock.h"
+#include "google/protobuf/text_format.h"
 #include "gtest/gtest.h"
 #include "node/demo/demo_types.h"
 #include "node/src/config/changes.h"
@@ -21,6 +23,16 @@ using namespace std::chrono_literals;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using Overrides = std::vector<std::string>;
+
+// Newer releases of Protobuf scramble ShortDebugString on purpose.
+std::string AsText(const google::protobuf::Message& message) {
+  google::protobuf::TextFormat::Printer printer;
+  printer.SetSingleLineMode(true);
+  std::string text;
+  EXPECT_TRUE(printer.PrintToString(message, &text));
+  absl::StripTrailingAsciiWhitespace(&text);
+  return text;
+}
 
 class Tuned : public Actor {
  public:
@@ -114,7 +126,7 @@ TEST_F(ConfigTest, ReadsEverySection) {
   EXPECT_EQ(fib.supervision->rules.backoff->min, 50ms);
   EXPECT_EQ(config->deployment.at("/user/master/*").stash_capacity, 5);
   EXPECT_EQ(config->entities.at("counter").options.passivate_after, 120'000ms);
-  EXPECT_EQ(config->actors.at("tuned").settings->ShortDebugString(),
+  EXPECT_EQ(AsText(*config->actors.at("tuned").settings),
             "batch_size: 10 total: 18446744073709551615 ratio: 0.25 "
             R"(verbose: true label: "007" mode: EAGER pause { seconds: 90 } )"
             R"(tags: "a" tags: "null" primary { host: "db" port: 5432 } )"
@@ -392,7 +404,7 @@ actors: {a: {type: Tuned, settings: {label: $$5 $${T_PORT}}}}
   EXPECT_EQ(config->cluster.data_dir, "/${T_UNSET}");
   EXPECT_THAT(config->cluster.roles, ElementsAre("r2600"));
   EXPECT_THAT(config->cluster.seeds, ElementsAre("localhost:1", "localhost:2"));
-  EXPECT_EQ(config->actors.at("a").settings->ShortDebugString(),
+  EXPECT_EQ(AsText(*config->actors.at("a").settings),
             R"(label: "$$5 ${T_PORT}")");
   const std::string printed = PrintConfig(*config, types_);
   EXPECT_EQ(Read(printed), printed);
