@@ -145,9 +145,10 @@ TEST_F(HandOffTest, SoDoesASuspendedHandlerOfAReentrantEntity) {
   LeaveWhileBlocked(block);
 }
 
-// After a stalled drain, the gate passes what is sent from entities' handlers.
-// What an entity sends through a topic comes on another thread, and waits.
-TEST_F(HandOffTest, AnEntitysTellsStayInOrderThroughAStalledDrain) {
+// A drain that stalls while entities ask brings on a hush, in which the gate
+// passes what is sent from their handlers. What an entity sends through a topic
+// comes on another thread, and waits.
+TEST_F(HandOffTest, AnEntitysMessagesStayInOrderThroughAStalledDrain) {
   Form(2);
   const Ref<Tallier> sender = node(0).Get(IdOn(0));
   Block block;
@@ -157,7 +158,7 @@ TEST_F(HandOffTest, AnEntitysTellsStayInOrderThroughAStalledDrain) {
       Message first = Message::Of(Numbered(0, ++number));
       first.set_sender(self);
       std::thread([&] { AnyRef(entity).Deliver(std::move(first)); }).join();
-      SendOne(entity, number);
+      entity.Ask(Numbered(0, ++number), kPatience).Then([](auto) {});
     };
     EXPECT_TRUE(sender.Ask(Chore{send_two}, kPatience).Wait().ok());
   });
