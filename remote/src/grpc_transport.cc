@@ -18,6 +18,7 @@
 #include "remote/src/listener.h"
 #include "remote/src/resolver.h"
 #include "troupe/core/system.h"
+#include "troupe/remote/internal/ping_timeout.h"
 
 namespace troupe {
 namespace {
@@ -197,6 +198,8 @@ absl::Status GrpcTransport::Serve(const Logger& log) {
                              kDataKeepalive.after_ms);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS,
                              kDataKeepalive.timeout_ms);
+  builder.AddChannelArgument(remote_internal::kPingTimeoutMsArgument,
+                             kDataKeepalive.timeout_ms);
   builder.SetMaxReceiveMessageSize(max_frame_bytes_);
   builder.RegisterService(&service_);
   for (grpc::Service* service : options_.services)
@@ -241,6 +244,8 @@ std::shared_ptr<grpc::Channel> GrpcTransport::MakeChannel(
       lane == Lane::kData ? kDataKeepalive : kControlKeepalive;
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, keepalive.after_ms);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, keepalive.timeout_ms);
+  arguments.SetInt(remote_internal::kPingTimeoutMsArgument,
+                   keepalive.timeout_ms);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
