@@ -11,7 +11,7 @@ troupe_install(troupe_health_grpc)
 troupe_add_module(node
   PUBLIC troupe::core troupe::remote troupe::cluster troupe::sharding troupe::proto
          troupe::persistence troupe::sqlite
-  PRIVATE troupe::client troupe::redis troupe::postgres troupe_health_grpc gRPC::grpc++_reflection
+  PRIVATE troupe::client troupe::redis troupe::postgres troupe_health_grpc
           troupe_gateway_grpc absl::cleanup absl::str_format absl::synchronization absl::time
           OpenSSL::SSL spdlog::spdlog yaml-cpp::yaml-cpp prometheus-cpp::core
           $<BUILD_INTERFACE:Boost::headers> $<BUILD_INTERFACE:CLI11::CLI11>)

@@ -11,6 +11,7 @@
 #include "node/src/feature.h"
 #include "node/src/gateway/grpc_service.h"
 #include "node/src/gateway/node_gateway.h"
+#include "node/src/gateway/reflection.h"
 #include "node/src/gateway/routes.h"
 #include "node/src/reloader.h"
 #include "troupe/core/coordinated_shutdown.h"
@@ -181,8 +182,10 @@ class RunningNode final : public NodeHost {
   absl::Status MakeRemote() {
     RemoteOptions options = config_.remote;
     options.advertise = address_;
-    GrpcOptions grpc = {.listen = config_.listen,
-                        .services = {grpc_.get(), health_.get()}};
+    GrpcOptions grpc = {
+        .listen = config_.listen,
+        .services = {grpc_.service.get(), health_.get(), reflection_.get()},
+        .on_serving = grpc_.on_serving};
     if (auto status = EachPart(&Part::AdjustRemote, options, grpc);
         !status.ok())
       return status;
@@ -340,8 +343,9 @@ class RunningNode final : public NodeHost {
   const std::string address_;
 
   NodeGateway gateway_{config_, *this};
-  const std::shared_ptr<grpc::Service> grpc_ = MakeGrpcService(gateway_);
+  const GrpcService grpc_ = MakeGrpcService(gateway_);
   const std::shared_ptr<grpc::Service> health_ = MakeHealthService(gateway_);
+  const std::shared_ptr<grpc::Service> reflection_ = MakeReflectionService();
   ActorSystem system_;
   std::unique_ptr<HttpServer> http_;
   std::unique_ptr<Remote> remote_;

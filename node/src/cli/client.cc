@@ -2,11 +2,11 @@
 
 #include <utility>
 
-#include "grpcpp/create_channel.h"
+#include "grpcpp/channel.h"
 #include "grpcpp/generic/generic_stub.h"
 #include "grpcpp/impl/codegen/proto_utils.h"
 #include "node/src/gateway/routes.h"
-#include "troupe/remote/tls.h"
+#include "troupe/remote/internal/client_channel.h"
 #include "troupe/v1/gateway.grpc.pb.h"
 
 namespace troupe::node {
@@ -23,17 +23,8 @@ std::chrono::system_clock::time_point Deadline(Duration timeout) {
 
 class OverGrpc : public Client {
  public:
-  OverGrpc(const HostPort& address,
-           const std::shared_ptr<grpc::ChannelCredentials>& credentials,
-           grpc::ChannelArguments arguments)
-      : address_(address.ToString()) {
-    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-    arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-    arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-    arguments.SetMaxReceiveMessageSize(-1);
-    channel_ =
-        grpc::CreateCustomChannel("dns:///" + address_, credentials, arguments);
-  }
+  OverGrpc(std::string address, std::shared_ptr<grpc::Channel> channel)
+      : address_(std::move(address)), channel_(std::move(channel)) {}
 
   // Ends as READY only if the other side speaks HTTP/2.
   grpc_connectivity_state Shake() {
@@ -89,7 +80,7 @@ class OverGrpc : public Client {
   }
 
   const std::string address_;
-  std::shared_ptr<grpc::Channel> channel_;
+  const std::shared_ptr<grpc::Channel> channel_;
 };
 
 class OverHttp : public Client {
@@ -130,11 +121,10 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const HostPort& address,
   const bool only_ca = !tls.ca.empty() && tls.cert.empty() && tls.key.empty();
   const bool try_grpc = any && !only_ca;
   if (try_grpc) {
-    grpc::ChannelArguments arguments;
-    const auto credentials = MakeChannelCredentials(tls, arguments);
-    if (!credentials.ok()) return Invalid(credentials.status().message());
+    auto channel = client_internal::ChannelTo(address.ToString(), tls);
+    if (!channel.ok()) return Invalid(channel.status().message());
     auto over_grpc =
-        std::make_unique<OverGrpc>(address, *credentials, arguments);
+        std::make_unique<OverGrpc>(address.ToString(), *std::move(channel));
     const grpc_connectivity_state state = over_grpc->Shake();
     if (state == GRPC_CHANNEL_READY) return over_grpc;
     if (state != GRPC_CHANNEL_TRANSIENT_FAILURE)

@@ -5,10 +5,9 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "grpcpp/ext/proto_server_reflection_plugin.h"
+#include "node/src/gateway/grpc_call.h"
+#include "node/src/gateway/grpc_sends.h"
 #include "node/src/gateway/grpc_streams.h"
-#include "node/src/gateway/outlet.h"
-#include "troupe/v1/gateway.grpc.pb.h"
 
 namespace troupe::node {
 namespace {
@@ -16,39 +15,18 @@ namespace {
 using Context = grpc::ServerContext;
 using Empty = Gateway::Empty;
 
-grpc::Status ToGrpc(Context& context, const absl::Status& status) {
-  if (OutcomeOf(status) != Outcome::kAnswered) {
-    context.AddTrailingMetadata(kOutcomeHeader, OutcomeName(OutcomeOf(status)));
-  }
-  return {static_cast<grpc::StatusCode>(status.code()), TextForClient(status)};
-}
-
-// Takes the trace from the call's metadata, if the request names none.
-v1::SendRequest Traced(const Context& context, v1::SendRequest request) {
-  if (!request.traceparent().empty()) return request;
-  for (const auto& [key, value] : context.client_metadata()) {
-    if (key == "traceparent")
-      request.set_traceparent(value.data(), value.size());
-    if (key == "tracestate") request.set_tracestate(value.data(), value.size());
-  }
-  return request;
-}
-
-// Synchronous, since gRPC's callback API can stall for 100 ms on an idle node.
-class Service : public v1::Gateway::Service {
+// The calls that are rare or slow, each on a thread of gRPC's. Its callback API
+// can stall for 100 ms on an idle node.
+class Service : public AsyncMethods {
  public:
   explicit Service(NodeGateway& gateway) : gateway_(gateway) {}
 
-  grpc::Status Ask(Context* context, const v1::SendRequest* request,
-                   v1::Payload* response) override {
-    return Await(*context, &Gateway::Ask, Traced(*context, *request),
-                 *response);
+  void Serve(grpc::ServerCompletionQueue& queue) {
+    const Serving serving = {*this, queue, gateway_, streams_};
+    ServeSessions(serving);
+    ServeSends(serving);
   }
-  grpc::Status Tell(Context* context, const v1::SendRequest* request,
-                    Empty* response) override {
-    return Await(*context, &Gateway::Tell, Traced(*context, *request),
-                 *response);
-  }
+
   grpc::Status ListMembers(Context* context, const Empty* request,
                            v1::ListMembersResponse* response) override {
     return Await(*context, &Gateway::ListMembers, *request, *response);
@@ -78,36 +56,15 @@ class Service : public v1::Gateway::Service {
 
   grpc::Status Subscribe(Context* context, const v1::SubscribeRequest* request,
                          grpc::ServerWriter<v1::Publication>* stream) override {
-    return Stream(*context, [&] {
-      return ServeSubscription(gateway_, *context, *request, *stream);
-    });
-  }
-  grpc::Status Session(
-      Context* context,
-      grpc::ServerReaderWriter<v1::Answers, v1::Calls>* stream) override {
-    return Stream(*context, [&] {
-      ServeSession(gateway_, *context, *stream);
-      return absl::OkStatus();
-    });
+    const absl::StatusOr<StreamCount::Place> place = streams_.Enter();
+    return ToGrpc(*context, place.ok() ? ServeSubscription(gateway_, *context,
+                                                           *request, *stream)
+                                       : place.status());
   }
 
  private:
-  // Each call holds a thread, and a session two.
   static constexpr int kMaxCalls = 512;
-  static constexpr int kMaxStreams = 512;
   static constexpr std::chrono::milliseconds kCancelCheck{100};
-
-  template <class Serve>
-  grpc::Status Stream(Context& context, Serve serve) {
-    const absl::Cleanup release = [this] { --streams_; };
-    return ToGrpc(
-        context,
-        ++streams_ <= kMaxStreams
-            ? serve()
-            : NotDelivered(absl::StatusCode::kResourceExhausted,
-                           absl::StrCat("this node serves ", kMaxStreams,
-                                        " streams of clients")));
-  }
 
   template <class Method, class Request, class Response>
   grpc::Status Await(Context& context, Method method, const Request& request,
@@ -135,15 +92,15 @@ class Service : public v1::Gateway::Service {
   }
 
   NodeGateway& gateway_;
-  std::atomic<int> streams_ = 0;
+  StreamCount streams_;
   std::atomic<int> calls_ = 0;  // Only a count: it orders nothing.
 };
 
 }  // namespace
 
-std::shared_ptr<grpc::Service> MakeGrpcService(NodeGateway& gateway) {
-  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-  return std::make_shared<Service>(gateway);
+GrpcService MakeGrpcService(NodeGateway& gateway) {
+  const auto service = std::make_shared<Service>(gateway);
+  return {service, std::bind_front(&Service::Serve, service)};
 }
 
 }  // namespace troupe::node

@@ -1,15 +1,15 @@
-// The gateway's streaming calls. Each blocks its thread until the stream ends.
+// The gateway's streaming calls.
 #ifndef TROUPE_NODE_SRC_GATEWAY_GRPC_STREAMS_H_
 #define TROUPE_NODE_SRC_GATEWAY_GRPC_STREAMS_H_
 
-#include "node/src/gateway/node_gateway.h"
-#include "troupe/v1/gateway.grpc.pb.h"
+#include "node/src/gateway/grpc_call.h"
 
 namespace troupe::node {
 
-void ServeSession(NodeGateway& gateway, grpc::ServerContext& context,
-                  grpc::ServerReaderWriter<v1::Answers, v1::Calls>& stream);
+// Serves the method Session until the server stops.
+void ServeSessions(const Serving& serving);
 
+// Blocks until the stream ends.
 absl::Status ServeSubscription(NodeGateway& gateway,
                                grpc::ServerContext& context,
                                const v1::SubscribeRequest& request,

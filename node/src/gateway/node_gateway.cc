@@ -36,34 +36,41 @@ absl::Status CheckSize(const v1::Payload& payload, size_t max_json) {
 
 absl::StatusOr<Message> ReadMessage(const v1::Payload& payload,
                                     size_t max_json) {
-  const MessageType* type = FindMessageType(payload.type());
-  if (type == nullptr || IsInternal(payload.type())) {
-    if (!IsInternal(payload.type()) &&
-        google::protobuf::DescriptorPool::generated_pool()
-                ->FindMessageTypeByName(payload.type()) != nullptr) {
-      return Invalid("no actor of this program accepts ", Quote(payload.type()),
-                     "; list it in an actor's Accepts");
-    }
-    std::vector<std::string> names = MessageTypeNames();
-    std::erase_if(names, IsInternal);
-    return Invalid(Unknown("message type", payload.type(), names));
-  }
+  const absl::StatusOr<const MessageType*> type =
+      FindPublicType(payload.type());
+  if (!type.ok()) return type.status();
   if (absl::Status fits = CheckSize(payload, max_json); !fits.ok()) return fits;
-  Message message = Message::New(*type);
+  Message message = Message::New(**type);
   if (absl::Status read = ReadPayload(payload, *message.proto()); !read.ok())
     return read;
   return message;
 }
 
-absl::StatusOr<Duration> ReadTimeout(const google::protobuf::Duration& given) {
-  if (given.seconds() >= 0 && given.seconds() <= 1'000'000) {
-    const Duration timeout =
-        std::chrono::seconds(given.seconds()) + Duration(given.nanos());
-    if (timeout > Duration(0) && timeout <= kMaxAskTimeout) return timeout;
+// A call that came by itself, from its start to its end.
+class Sending {
+ public:
+  Sending(SendMeter& meter, SendMeter::Verb verb,
+          const v1::SendRequest& request)
+      : meter_(meter),
+        verb_(verb),
+        trace_(
+            TraceContext::Parse(request.traceparent(), request.tracestate())),
+        span_(meter.StartSpan(
+            verb, trace_, [&] { return request.target(); },
+            request.message().type())) {}
+
+  const std::optional<TraceContext>& trace() const { return trace_; }
+  void End(const absl::Status& status) {
+    meter_.End(verb_, start_, std::move(span_), status);
   }
-  return Invalid("the timeout must be more than 0 and at most ",
-                 FormatDuration(kMaxAskTimeout));
-}
+
+ private:
+  SendMeter& meter_;
+  const SendMeter::Verb verb_;
+  const Instant start_ = std::chrono::steady_clock::now();
+  std::optional<TraceContext> trace_;
+  std::unique_ptr<Span> span_;
+};
 
 // The first name after `prefix` in `path`, if that is how it starts.
 std::optional<std::string> NameUnder(absl::string_view path,
@@ -91,19 +98,6 @@ void Describe(const Member& member, const ClusterState& state,
 }
 
 }  // namespace
-
-bool IsInternal(const std::string& type) {
-  return absl::StartsWith(type, "troupe.v1.") && type != "troupe.v1.ActorRef";
-}
-
-absl::StatusOr<const google::protobuf::Message*> ProtoOf(
-    const absl::StatusOr<Message>& reply) {
-  if (!reply.ok()) return reply.status();
-  if (reply->Is<Done>()) return &Gateway::Empty::default_instance();
-  if (reply->proto() != nullptr) return reply->proto();
-  return absl::InternalError("the actor answered with " + reply->TypeName() +
-                             ", which is not a protobuf message");
-}
 
 void NodeGateway::Open(Sharding& sharding) {
   Lock admin_lock(admin_mutex_);
@@ -137,31 +131,27 @@ void NodeGateway::AwaitChanges() {
   changes.swap(changes_);
 }
 
-NodeGateway::Phase NodeGateway::phase() const {
-  Lock lock(mutex_);
-  return phase_;
-}
-
 absl::Status NodeGateway::Openness() const {
-  const Phase now = phase();
+  const Phase now = phase_;
   if (now == Phase::kOpen) return {};
   return now == Phase::kStarting ? Starting() : Stopping();
 }
 
 absl::Status NodeGateway::Enter() {
-  Lock lock(mutex_);
-  if (phase_ == Phase::kClosed) return Stopping();
-  if (phase_ == Phase::kStarting) return Starting();
-  if (calls_ >= config_.gateway.max_calls) {
-    return NotDelivered(Code::kResourceExhausted,
-                        absl::StrCat("this node has ", calls_,
-                                     " calls in flight: gateway.max_calls"));
-  }
-  ++calls_;
-  return {};
+  const size_t others = calls_++;
+  absl::Status refusal = Openness();
+  if (refusal.ok() && others < config_.gateway.max_calls) return {};
+  Exit();
+  if (!refusal.ok()) return refusal;
+  return NotDelivered(Code::kResourceExhausted,
+                      absl::StrCat("this node has ", config_.gateway.max_calls,
+                                   " calls in flight: gateway.max_calls"));
 }
 
 void NodeGateway::Exit() {
+  for (size_t calls = calls_; calls > 1;) {
+    if (calls_.compare_exchange_weak(calls, calls - 1)) return;
+  }
   Lock lock(mutex_);
   if (--calls_ == 0 && phase_ == Phase::kClosed) idle_.notify_all();
 }
@@ -187,6 +177,26 @@ absl::Status NodeGateway::CheckEntityType(const std::string& type) const {
   const std::vector<std::string> types = sharding_->Types();
   if (std::ranges::count(types, type) > 0) return {};
   return absl::NotFoundError(Unknown("entity type", type, types));
+}
+
+absl::StatusOr<AnyEntities> NodeGateway::EntitiesOf(
+    const std::string& type) const {
+  if (absl::Status known = CheckEntityType(type); !known.ok()) return known;
+  Lock lock(admin_mutex_);
+  if (sharding_ == nullptr) return Stopping();
+  return sharding_->Of(type);
+}
+
+absl::Status NodeGateway::CheckMember(const std::string& address) const {
+  if (address == node_.address()) return {};
+  const std::shared_ptr<const View> view = node_.cluster().state().view;
+  if (std::ranges::count(view->members, address, &Member::address) > 0)
+    return {};
+  std::vector<std::string> members;
+  for (const Member& member : view->members) members.push_back(member.address);
+  return absl::UnavailableError(
+      absl::StrCat(Quote(address), " is not a member of this cluster; ",
+                   Suggest(address, members)));
 }
 
 absl::StatusOr<AnyRef> NodeGateway::Resolve(const std::string& target) const {
@@ -217,6 +227,13 @@ absl::StatusOr<AnyRef> NodeGateway::Resolve(const std::string& target) const {
       mounted && absl::StrContains(target, '#')
           ? std::string_view(absl::StrReplaceAll(target, {{"#", "%23"}}))
           : target);
+  if (ref.ok() && !local) {
+    // Or an outsider could make the node dial any address.
+    const absl::StatusOr<ActorUri> uri = ActorUri::Parse(target);
+    const absl::Status member =
+        uri.ok() ? CheckMember(uri->address) : uri.status();
+    if (!member.ok()) return member;
+  }
   if (!absl::IsNotFound(ref.status()) || !actor || !local) return ref;
   const auto nearest = Nearest(*actor, NamesIn(config_.actors));
   if (!nearest || nearest == actor) return ref;
@@ -224,16 +241,11 @@ absl::StatusOr<AnyRef> NodeGateway::Resolve(const std::string& target) const {
       ref.status().message(), "; did you mean '/user/", *nearest, "'?"));
 }
 
-absl::StatusOr<NodeGateway::Parcel> NodeGateway::Unpack(
+absl::StatusOr<Parcel> NodeGateway::Unpack(
     const v1::SendRequest& request,
     const std::optional<TraceContext>& trace) const {
   const std::string& key = request.idempotency_key();
-  if (key.size() > kMaxIdempotencyKeyBytes) {
-    return NotDelivered(
-        Code::kInvalidArgument,
-        absl::StrCat("the idempotency key has ", key.size(),
-                     " bytes, and the limit is ", kMaxIdempotencyKeyBytes));
-  }
+  if (absl::Status fits = CheckKey(key); !fits.ok()) return fits;
   absl::StatusOr<Message> message =
       ReadMessage(request.message(), config_.gateway.max_body);
   absl::StatusOr<AnyRef> target =
@@ -256,55 +268,37 @@ Future<Message> NodeGateway::StartAsk(
 }
 
 void NodeGateway::Ask(const v1::SendRequest& request, Done<v1::Payload> done) {
-  AskAndWrite(
-      request, [done = std::move(done), as_json = request.message().has_json()](
-                   const absl::StatusOr<Message>& reply, auto count) {
-        const auto proto = ProtoOf(reply);
-        absl::StatusOr<v1::Payload> result =
-            proto.ok() ? WritePayload(**proto, as_json) : proto.status();
-        count(result.status());
-        done(std::move(result));
-      });
-}
-
-absl::Status NodeGateway::StartTell(const v1::SendRequest& request,
-                                    const std::optional<TraceContext>& trace,
-                                    Duration& pause) const {
-  absl::StatusOr<Parcel> parcel = Unpack(request, trace);
-  if (!parcel.ok()) return parcel.status();
-  const Receipt receipt = parcel->target.Deliver(std::move(parcel->message));
-  pause += std::chrono::microseconds(receipt.delay_us);
-  if (receipt.accepted) return {};
-  return NotDelivered(Code::kUnavailable,
-                      Quote(request.target()) +
-                          " refused the message; an ask would give the reason");
-}
-
-template <class Report>
-void NodeGateway::TellAndReport(const v1::SendRequest& request, Duration& pause,
-                                Report report) {
-  SendMeter::Sending sending = meter_.Begin(SendMeter::kTell, request);
-  absl::Status status = Enter();
-  const bool admitted = status.ok();
-  if (admitted) status = StartTell(request, sending.trace, pause);
-  meter_.End(std::move(sending), status);
-  report(status);
-  if (admitted) Exit();
-}
-
-void NodeGateway::Tell(const v1::SendRequest& request, Done<Empty> done) {
-  Duration unheeded{};
-  TellAndReport(request, unheeded, [&](const absl::Status& status) {
-    status.ok() ? done(Empty()) : done(status);
+  Sending sending(meter_, SendMeter::kAsk, request);
+  if (const absl::Status refusal = Enter(); !refusal.ok()) {
+    sending.End(refusal);
+    return done(refusal);
+  }
+  Future<Message> asked = StartAsk(request, sending.trace());
+  asked.Then([this, sending = std::move(sending), done = std::move(done),
+              as_json = request.message().has_json()](
+                 const absl::StatusOr<Message>& reply) mutable {
+    const auto proto = ProtoOf(reply);
+    absl::StatusOr<v1::Payload> result =
+        proto.ok() ? WritePayload(**proto, as_json) : proto.status();
+    sending.End(result.status());
+    done(std::move(result));
+    Exit();
   });
 }
 
-absl::Status NodeGateway::TellAndPace(const v1::SendRequest& request,
-                                      Duration& pause) {
-  absl::Status result;
-  TellAndReport(request, pause,
-                [&](const absl::Status& status) { result = status; });
-  return result;
+void NodeGateway::Tell(const v1::SendRequest& request, Done<Empty> done) {
+  Sending sending(meter_, SendMeter::kTell, request);
+  absl::Status status = Enter();
+  const bool admitted = status.ok();
+  if (admitted) {
+    absl::StatusOr<Parcel> parcel = Unpack(request, sending.trace());
+    Duration unheeded{};
+    status = parcel.ok() ? TellParcel(*std::move(parcel), unheeded)
+                         : parcel.status();
+  }
+  sending.End(status);
+  status.ok() ? done(Empty()) : done(status);
+  if (admitted) Exit();
 }
 
 void NodeGateway::Invoke(const v1::Payload& request, Done<v1::Payload> done) {
@@ -332,7 +326,7 @@ void NodeGateway::InvokeAdmitted(const v1::Payload& request,
 
 void NodeGateway::ListMembers(const Empty&,
                               Done<v1::ListMembersResponse> done) {
-  if (phase() == Phase::kStarting) return done(Starting());
+  if (phase_ == Phase::kStarting) return done(Starting());
   const ClusterState state = node_.cluster().state();
   v1::ListMembersResponse response;
   response.set_notice(Notice(state));
@@ -475,9 +469,8 @@ void NodeGateway::WriteMetrics(MetricWriter& out) const {
   meter_.WriteMetrics(out);
   out.Gauge("troupe_ready", "1 while /readyz succeeds.",
             Readiness().ok() ? 1 : 0);
-  Lock lock(mutex_);
   out.Gauge("troupe_gateway_calls_in_flight",
-            "Calls from outside that have not ended.", calls_);
+            "Calls from outside that have not ended.", calls_.load());
 }
 
 }  // namespace troupe::node

@@ -1,6 +1,7 @@
 #ifndef TROUPE_NODE_SRC_GATEWAY_NODE_GATEWAY_H_
 #define TROUPE_NODE_SRC_GATEWAY_NODE_GATEWAY_H_
 
+#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <future>
@@ -8,19 +9,12 @@
 #include <string>
 
 #include "node/src/gateway/gateway.h"
+#include "node/src/gateway/parcel.h"
 #include "node/src/gateway/send_meter.h"
 #include "troupe/core/mutex.h"
 #include "troupe/node/node.h"
 
 namespace troupe::node {
-
-// Whether a message type belongs to the protocols between nodes, and so is not
-// for outsiders to send or see.
-bool IsInternal(const std::string& type);
-
-// The protobuf message that stands for `reply`, which it points into.
-absl::StatusOr<const google::protobuf::Message*> ProtoOf(
-    const absl::StatusOr<Message>& reply);
 
 // Serves the gateway's calls from a running node.
 class NodeGateway : public Gateway {
@@ -55,29 +49,12 @@ class NodeGateway : public Gateway {
   void Invoke(const v1::Payload& request, Done<v1::Payload> done) override;
   absl::Status Readiness() const override;
 
-  // Ask, for a caller that serialises the reply itself. `write` takes the
-  // absl::StatusOr<Message>, and a function to call with the call's status
-  // before the client can hear of it.
-  template <class Write>
-  void AskAndWrite(const v1::SendRequest& request, Write write) {
-    SendMeter::Sending sending = meter_.Begin(SendMeter::kAsk, request);
-    if (const absl::Status refusal = Enter(); !refusal.ok()) {
-      meter_.End(std::move(sending), refusal);
-      return write(refusal, [](const absl::Status&) {});
-    }
-    StartAsk(request, sending.trace)
-        .Then([this, sending = std::move(sending), write = std::move(write)](
-                  absl::StatusOr<Message> reply) mutable {
-          write(std::move(reply), [&](const absl::Status& status) {
-            meter_.End(std::move(sending), status);
-          });
-          Exit();
-        });
-  }
-
-  // Tell, for a caller that can be slowed: it adds to `pause` what the receiver
-  // asks for.
-  absl::Status TellAndPace(const v1::SendRequest& request, Duration& pause);
+  // A call is in flight from an Enter that succeeds until its Exit. Only such a
+  // call may look receivers up.
+  absl::Status Enter();
+  void Exit();
+  absl::StatusOr<AnyRef> Resolve(const std::string& target) const;
+  absl::StatusOr<AnyEntities> EntitiesOf(const std::string& type) const;
 
   // OK from Open() until Close().
   absl::Status Openness() const;
@@ -90,29 +67,15 @@ class NodeGateway : public Gateway {
  private:
   enum class Phase { kStarting, kOpen, kClosed };
 
-  struct Parcel {
-    AnyRef target;
-    Message message;
-  };
-
   // Counts the call until `done` runs. False if it has refused the call.
   template <class Response>
   bool Admit(Done<Response>& done);
-  absl::Status Enter();
-  void Exit();
-  Phase phase() const;
 
-  absl::StatusOr<AnyRef> Resolve(const std::string& target) const;
   absl::StatusOr<Parcel> Unpack(const v1::SendRequest& request,
                                 const std::optional<TraceContext>& trace) const;
   Future<Message> StartAsk(const v1::SendRequest& request,
                            const std::optional<TraceContext>& trace) const;
-  absl::Status StartTell(const v1::SendRequest& request,
-                         const std::optional<TraceContext>& trace,
-                         Duration& pause) const;
-  template <class Report>
-  void TellAndReport(const v1::SendRequest& request, Duration& pause,
-                     Report report);
+  absl::Status CheckMember(const std::string& address) const;
   void InvokeAdmitted(const v1::Payload& request, Done<v1::Payload> done);
   absl::Status CheckEntityType(const std::string& type) const;
 
@@ -132,8 +95,11 @@ class NodeGateway : public Gateway {
 
   mutable Mutex mutex_;
   std::condition_variable_any idle_;
-  Phase phase_ ABSL_GUARDED_BY(mutex_) = Phase::kStarting;
-  size_t calls_ ABSL_GUARDED_BY(mutex_) = 0;
+  // Enter counts its call and then reads the phase, and Close does the reverse,
+  // so one sees the other. The phase changes, and the count reaches 0, only
+  // under the lock.
+  std::atomic<Phase> phase_ = Phase::kStarting;
+  std::atomic<size_t> calls_ = 0;
   // Threads inside an extension, which may be using sharding.
   size_t invoking_ ABSL_GUARDED_BY(mutex_) = 0;
   bool draining_ ABSL_GUARDED_BY(mutex_) = false;

@@ -1,16 +1,18 @@
 #include "node/src/gateway/outlet.h"
 
+#include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "node/src/gateway/extensions.h"
 #include "node/src/text.h"
-#include "remote/client/src/batching.h"
 #include "troupe/cluster/pub_sub.h"
 #include "troupe/core/dead_letter.h"
 #include "troupe/core/outcome.h"
 #include "troupe/core/settled.h"
+#include "troupe/remote/internal/batching.h"
 
 namespace troupe::node {
 namespace {
@@ -21,6 +23,7 @@ constexpr size_t kFullBytes = 8 << 20;
 constexpr size_t kMostBytes = 64 << 20;
 // What an answer or a publication takes beyond its content.
 constexpr size_t kOverheadBytes = 256;
+constexpr Duration kLinger = std::chrono::milliseconds(1);
 constexpr size_t kMostSubscriptions = 10'000;
 
 size_t BytesOf(const v1::Payload& payload) {
@@ -28,11 +31,6 @@ size_t BytesOf(const v1::Payload& payload) {
 }
 
 }  // namespace
-
-std::string TextForClient(const absl::Status& status) {
-  // Clients refuse 8 KiB of headers.
-  return Printable(status.message().substr(0, 1200));
-}
 
 // The subscriber that stands for a client.
 class Outlet::Feed final : public Recipient {
@@ -70,8 +68,14 @@ class Outlet::Feed final : public Recipient {
   std::atomic<uint64_t> missed_ = 0;
 };
 
-void Outlet::Changed() {
-  if (!std::exchange(changed_, true)) news_.notify_one();
+bool Outlet::Changed() {
+  changed_ = true;
+  return Ripe() && !std::exchange(attended_, true);
+}
+
+bool Outlet::Ripe() const {
+  return urgent_ || answers_ >= wanted_ ||
+         bytes_ >= client_internal::kPlentyBytes;
 }
 
 void Outlet::Expect(size_t calls) {
@@ -79,78 +83,131 @@ void Outlet::Expect(size_t calls) {
   expected_ += calls;
 }
 
-void Outlet::Skip(size_t calls) {
-  Lock lock(mutex_);
-  expected_ -= calls;
-}
-
-void Outlet::Answer(uint64_t call, const absl::Status& status,
-                    const google::protobuf::Message* reply,
-                    bool try_elsewhere) {
-  Lock lock(mutex_);
-  --expected_;
-  if (closed_) return;
-  Changed();
-  v1::Answer& answer = *waiting_.add_answers();
-  answer.set_call(call);
-  if (waiting_.answers_size() == wanted_) news_.notify_one();
-  bytes_ += kOverheadBytes;
-  if (reply != nullptr && bytes_ < kMostBytes &&
-      (bytes_ < kFullBytes || !system_->OverBudget(bytes_))) {
-    if (std::exchange(last_type_, reply->GetDescriptor()) !=
-        reply->GetDescriptor())
-      answer.set_type(last_type_->full_name());
-    reply->SerializePartialToString(answer.mutable_binary());
-    bytes_ += answer.binary().size();
-    return;
+void Outlet::Reply(uint64_t call, const google::protobuf::Message& reply) {
+  {
+    Lock lock(mutex_);
+    --expected_;
+    ++answers_;
+    if (closed_) return;
+    AddReply(call, reply);
+    if (!Changed()) return;
   }
-  const absl::Status failure =
-      reply == nullptr
-          ? status
-          : OutcomeUnknown(
-                absl::StatusCode::kResourceExhausted,
-                "the reply was dropped, since the client reads too slowly");
-  if (failure.ok()) return;
-  v1::Answer::Error& error = *answer.mutable_error();
-  error.set_code(failure.raw_code());
-  error.set_message(TextForClient(failure));
-  error.set_outcome(
-      OutcomeOf(failure) == Outcome::kAnswered       ? v1::Answer::ANSWERED
-      : OutcomeOf(failure) == Outcome::kNotDelivered ? v1::Answer::NOT_DELIVERED
-                                                     : v1::Answer::UNKNOWN);
-  error.set_try_elsewhere(try_elsewhere);
-  bytes_ += error.message().size();
+  wake_();
 }
 
-bool Outlet::Taken(uint64_t call) {
+void Outlet::Fail(uint64_t call, const absl::Status& status) {
+  {
+    Lock lock(mutex_);
+    --expected_;
+    ++answers_;
+    if (closed_) return;
+    AddError(call, status);
+    if (!Changed()) return;
+  }
+  wake_();
+}
+
+void Outlet::AddReply(uint64_t call, const google::protobuf::Message& reply) {
+  if (bytes_ >= kMostBytes ||
+      (bytes_ >= kFullBytes && system_->OverBudget(bytes_))) {
+    return AddError(
+        call, OutcomeUnknown(
+                  absl::StatusCode::kResourceExhausted,
+                  "the reply was dropped, since the client reads too slowly"));
+  }
+  const google::protobuf::Descriptor* const type = reply.GetDescriptor();
+  const size_t bytes = reply.ByteSizeLong();
+  v1::Replies& replies = *waiting_.mutable_replies();
+  const size_t index = std::ranges::find(types_, type) - types_.begin();
+  if (index == types_.size()) {
+    types_.push_back(type);
+    replies.add_types(std::string(type->full_name()));
+  }
+  replies.add_calls(call);
+  replies.add_type_indexes(index);
+  replies.add_sizes(bytes);
+  client_internal::AppendMeasured(reply, bytes, *replies.mutable_data());
+  bytes_ += kOverheadBytes + bytes;
+}
+
+void Outlet::AddError(uint64_t call, const absl::Status& status) {
+  const Outcome outcome = OutcomeOf(status);
+  v1::CallError& error = *waiting_.add_errors();
+  error.set_call(call);
+  error.set_code(status.raw_code());
+  error.set_message(TextForClient(status));
+  error.set_outcome(outcome == Outcome::kAnswered ? v1::CallError::ANSWERED
+                    : outcome == Outcome::kNotDelivered
+                        ? v1::CallError::NOT_DELIVERED
+                        : v1::CallError::UNKNOWN);
+  error.set_try_elsewhere(outcome == Outcome::kNotDelivered &&
+                          !gateway_.Openness().ok());
+  error.set_after_replies(waiting_.replies().calls_size());
+  bytes_ += kOverheadBytes + error.message().size();
+}
+
+void Outlet::Begun(uint64_t call, size_t told) {
+  {
+    Lock lock(mutex_);
+    taken_ = call;
+    expected_ -= told;
+    if (closed_ || !Changed()) return;
+  }
+  wake_();
+}
+
+void Outlet::Nudge() {
+  {
+    Lock lock(mutex_);
+    urgent_ = true;
+    if (closed_ || !Changed()) return;
+  }
+  wake_();
+}
+
+bool Outlet::PauseIfFull() {
   Lock lock(mutex_);
-  taken_ = call;
-  Changed();
-  while (bytes_ >= kFullBytes && !closed_) room_.wait(mutex_);
-  return !closed_;
+  return paused_ = bytes_ >= kFullBytes;
+}
+
+bool Outlet::TryUnpause() {
+  Lock lock(mutex_);
+  return bytes_ < kFullBytes && std::exchange(paused_, false);
 }
 
 void Outlet::Finish() {
   {
     Lock lock(mutex_);
     finished_ = true;
-    news_.notify_one();
   }
   EndAll();
+  Nudge();
 }
 
 bool Outlet::Publish(v1::Publication& publication) {
-  Lock lock(mutex_);
-  if (closed_ || bytes_ >= kFullBytes || system_->OverBudget(bytes_))
-    return false;
-  bytes_ += kOverheadBytes + BytesOf(publication.message());
-  waiting_.add_publications()->Swap(&publication);
-  Changed();
+  {
+    Lock lock(mutex_);
+    if (closed_ || bytes_ >= kFullBytes || system_->OverBudget(bytes_))
+      return false;
+    bytes_ += kOverheadBytes + BytesOf(publication.message());
+    waiting_.add_publications()->Swap(&publication);
+    urgent_ = true;
+    if (!Changed()) return true;
+  }
+  wake_();
   return true;
 }
 
 Future<Done> Outlet::Subscribe(const v1::SubscribeRequest& request) {
+  absl::Status named = PubSub::CheckName(request.topic());
+  if (!request.group().empty())
+    named.Update(PubSub::CheckName(request.group()));
   Subscription subscription;
+  if (!named.ok()) {
+    // It refuses them too, and says which is wrong.
+    return End({request.topic(), request.group(),
+                AnyRef(MakeRef<Feed>(shared_from_this(), 0, false))});
+  }
   {
     Lock lock(mutex_);
     if (closed_)
@@ -162,10 +219,6 @@ Future<Done> Outlet::Subscribe(const v1::SubscribeRequest& request) {
                        absl::StrCat("a stream has at most ", kMostSubscriptions,
                                     " subscriptions")));
     }
-    absl::Status named = PubSub::CheckName(request.topic());
-    if (!request.group().empty())
-      named.Update(PubSub::CheckName(request.group()));
-    if (!named.ok()) return Settled<Done>(named);
     subscription =
         subscriptions_
             .try_emplace(
@@ -200,29 +253,34 @@ Future<Done> Outlet::End(const Subscription& subscription) const {
                                       {.group = subscription.group});
 }
 
-bool Outlet::Take(Duration timeout, v1::Answers& out) {
-  client_internal::Recycle(out);
+Outlet::Taken Outlet::Take(v1::Answers& out) {
+  v1::Answers().Swap(&out);
   Lock lock(mutex_);
-  if (closed_ || (finished_ && expected_ == 0 && !changed_)) return false;
-  if (!changed_) news_.wait_for(mutex_, timeout);
-  wanted_ = client_internal::WorthWaitingFor(expected_);
-  if (changed_ && waiting_.answers_size() < wanted_)
-    news_.wait_for(mutex_, client_internal::LingerFor(wanted_));
-  wanted_ = 0;
-  last_type_ = nullptr;
+  if (closed_ || (finished_ && expected_ == 0 && !changed_))
+    return Taken::kOver;
+  if (changed_ && wanted_ == 0) {
+    wanted_ = client_internal::WorthWaitingFor(expected_ + answers_);
+    if (!Ripe()) {
+      linger_ = system_->After(kLinger,
+                               [self = shared_from_this()] { self->Nudge(); });
+    }
+  }
+  attended_ = changed_ && Ripe();
+  if (!attended_) return Taken::kNothing;
+  std::exchange(linger_, {}).Cancel();
+  changed_ = urgent_ = false;
+  answers_ = wanted_ = 0;
+  types_.clear();
   waiting_.Swap(&out);
   out.set_taken(taken_);
-  changed_ = false;
-  if (std::exchange(bytes_, 0) >= kFullBytes) room_.notify_one();
-  return true;
+  bytes_ = 0;
+  return Taken::kNews;
 }
 
 void Outlet::Close() {
   {
     Lock lock(mutex_);
     closed_ = true;
-    room_.notify_one();
-    news_.notify_one();
   }
   EndAll();
 }

@@ -1,14 +1,17 @@
 #ifndef TROUPE_NODE_SRC_GATEWAY_OUTLET_H_
 #define TROUPE_NODE_SRC_GATEWAY_OUTLET_H_
 
-#include <condition_variable>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
+#include "node/src/gateway/node_gateway.h"
 #include "troupe/core/mutex.h"
 #include "troupe/core/system.h"
 #include "troupe/v1/gateway.pb.h"
@@ -16,20 +19,36 @@
 namespace troupe::node {
 
 // What waits to be written to one client's stream, which is bounded however
-// slowly the client reads. Thread-safe.
+// slowly the client reads. Thread-safe, and nothing in it blocks.
 class Outlet : public std::enable_shared_from_this<Outlet> {
  public:
-  explicit Outlet(const ActorSystem& system) : system_(system.Share()) {}
+  enum class Taken {
+    kNews,
+    kNothing,  // The writer is woken when there is more.
+    kOver,     // There will be no more answers.
+  };
 
-  // Announces calls. Answer or Skip ends each.
+  // `gateway` must live until Close(). `wake` is called on any thread, and then
+  // not again until Take has found nothing.
+  Outlet(const NodeGateway& gateway, std::function<void()> wake)
+      : gateway_(gateway),
+        system_(gateway.system().Share()),
+        wake_(std::move(wake)) {}
+
+  // Announces calls. Reply, Fail or Begun ends each.
   void Expect(size_t calls);
-  // `reply` may be null.
-  void Answer(uint64_t call, const absl::Status& status,
-              const google::protobuf::Message* reply, bool try_elsewhere);
-  void Skip(size_t calls);
-  // Notes that all calls up to `call` have begun. Then waits while much is
-  // unwritten, and is false once it is closed.
-  bool Taken(uint64_t call);
+  void Reply(uint64_t call, const google::protobuf::Message& reply);
+  void Fail(uint64_t call, const absl::Status& status);
+  // Notes that all calls up to `call` have begun, and that `told` of them need
+  // no answer.
+  void Begun(uint64_t call, size_t told);
+  // Makes Take give news at once, though it may be empty.
+  void Nudge();
+
+  // If much is unwritten, no more calls are to be read until TryUnpause.
+  bool PauseIfFull();
+  bool TryUnpause();
+
   // No more calls will come. It ends the subscriptions.
   void Finish();
 
@@ -37,9 +56,9 @@ class Outlet : public std::enable_shared_from_this<Outlet> {
   Future<Done> Subscribe(const v1::SubscribeRequest& request);
   Future<Done> Unsubscribe(uint64_t subscription);
 
-  // Waits up to `timeout` for news, and swaps it into `out`, which is cleared.
-  // False if there is none, and will be no more answers.
-  bool Take(Duration timeout, v1::Answers& out);
+  // Swaps the news into `out`, which is cleared. While many calls are under
+  // way, a few answers wait for more, for a millisecond or two.
+  Taken Take(v1::Answers& out);
 
   // Ends the subscriptions, and discards whatever comes later.
   void Close();
@@ -56,29 +75,38 @@ class Outlet : public std::enable_shared_from_this<Outlet> {
   bool Publish(v1::Publication& publication);
   Future<Done> End(const Subscription& subscription) const;
   void EndAll();
-  void Changed() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // True if the caller must wake the writer, once it has unlocked.
+  [[nodiscard]] bool Changed() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool Ripe() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void AddReply(uint64_t call, const google::protobuf::Message& reply)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void AddError(uint64_t call, const absl::Status& status)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
+  const NodeGateway& gateway_;
   const std::shared_ptr<ActorSystem> system_;
+  const std::function<void()> wake_;
 
   Mutex mutex_;
-  std::condition_variable_any news_;
-  std::condition_variable_any room_;
   v1::Answers waiting_ ABSL_GUARDED_BY(mutex_);
+  size_t answers_ ABSL_GUARDED_BY(mutex_) = 0;
   size_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
-  const google::protobuf::Descriptor* last_type_ ABSL_GUARDED_BY(mutex_) =
-      nullptr;
+  // Those that `waiting_` names.
+  std::vector<const google::protobuf::Descriptor*> types_
+      ABSL_GUARDED_BY(mutex_);
   bool changed_ ABSL_GUARDED_BY(mutex_) = false;
-  // While Take lingers: how many answers it waits for.
-  int wanted_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool urgent_ ABSL_GUARDED_BY(mutex_) = false;
+  // While answers linger: how many are wanted, and what ends the wait.
+  size_t wanted_ ABSL_GUARDED_BY(mutex_) = 0;
+  Timer linger_ ABSL_GUARDED_BY(mutex_);
+  bool attended_ ABSL_GUARDED_BY(mutex_) = false;
+  bool paused_ ABSL_GUARDED_BY(mutex_) = false;
   uint64_t taken_ ABSL_GUARDED_BY(mutex_) = 0;
   size_t expected_ ABSL_GUARDED_BY(mutex_) = 0;
   bool finished_ ABSL_GUARDED_BY(mutex_) = false;
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
   std::map<uint64_t, Subscription> subscriptions_ ABSL_GUARDED_BY(mutex_);
 };
-
-// The text of an error for a client. It is UTF-8, and fits in a gRPC header.
-std::string TextForClient(const absl::Status& status);
 
 }  // namespace troupe::node
 

@@ -5,6 +5,8 @@
 #include <string>
 #include <utility>
 
+#include "troupe/core/random.h"
+
 namespace troupe::node {
 namespace {
 
@@ -15,43 +17,35 @@ constexpr size_t kLongestAttribute = 1024;
 }  // namespace
 
 bool SendMeter::StartsTrace() const {
-  thread_local std::minstd_rand random(std::random_device{}());
-  return std::bernoulli_distribution(sample_rate_)(random);
+  return std::bernoulli_distribution(sample_rate_)(ThreadRandom());
 }
 
-SendMeter::Sending SendMeter::Begin(Verb verb,
-                                    const v1::SendRequest& request) const {
-  Sending sending = {verb, std::chrono::steady_clock::now()};
-  if (!request.traceparent().empty()) {
-    sending.trace =
-        TraceContext::Parse(request.traceparent(), request.tracestate());
-  }
-  if (!sink_ || !(sending.trace ? sending.trace->sampled : StartsTrace()))
-    return sending;
-  const uint64_t parent = sending.trace ? sending.trace->span_id : 0;
-  sending.trace = sending.trace ? sending.trace->Child() : TraceContext::Root();
-  sending.span = std::make_unique<Span>(
+std::unique_ptr<Span> SendMeter::StartSpan(
+    Verb verb, std::optional<TraceContext>& trace,
+    absl::FunctionRef<std::string()> target, const std::string& type) const {
+  if (!sink_ || !(trace ? trace->sampled : StartsTrace())) return nullptr;
+  const uint64_t parent = trace ? trace->span_id : 0;
+  trace = trace ? trace->Child() : TraceContext::Root();
+  return std::make_unique<Span>(
       Span{.kind = Span::Kind::kServer,
            .name = kVerbs[verb],
-           .context = *sending.trace,
+           .context = *trace,
            .parent_id = parent,
            .start = std::chrono::system_clock::now(),
            .attributes = {
-               {"troupe.target", request.target().substr(0, kLongestAttribute)},
-               {"troupe.message_type",
-                request.message().type().substr(0, kLongestAttribute)}}});
-  return sending;
+               {"troupe.target", target().substr(0, kLongestAttribute)},
+               {"troupe.message_type", type.substr(0, kLongestAttribute)}}});
 }
 
-void SendMeter::End(Sending sending, const absl::Status& status) {
-  ended_[sending.verb][static_cast<int>(status.code())].fetch_add(
+void SendMeter::End(Verb verb, Instant start, std::unique_ptr<Span> span,
+                    const absl::Status& status) {
+  ended_[verb][static_cast<int>(status.code())].fetch_add(
       1, std::memory_order_relaxed);
-  if (sending.verb == kAsk)
-    ask_time_.Record(std::chrono::steady_clock::now() - sending.start);
-  if (!sending.span) return;
-  sending.span->end = std::chrono::system_clock::now();
-  sending.span->status = status;
-  sink_(std::move(*sending.span));
+  if (verb == kAsk) ask_time_.Record(std::chrono::steady_clock::now() - start);
+  if (!span) return;
+  span->end = std::chrono::system_clock::now();
+  span->status = status;
+  sink_(std::move(*span));
 }
 
 void SendMeter::WriteMetrics(MetricWriter& out) const {

@@ -6,11 +6,12 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "troupe/core/context.h"
 #include "troupe/core/metrics.h"
-#include "troupe/v1/gateway.pb.h"
 
 namespace troupe::node {
 
@@ -19,21 +20,19 @@ class SendMeter {
  public:
   enum Verb { kAsk, kTell };
 
-  // One call, from its start to End().
-  struct Sending {
-    Verb verb;
-    Instant start;
-    std::optional<TraceContext> trace;  // For its message.
-    std::unique_ptr<Span> span;
-  };
-
-  // Call it before the first Begin. `sink` gets a span for each sampled call.
+  // Call it before the first call. `sink` gets a span for each sampled call.
   void SetSpanSink(SpanSink sink) { sink_ = std::move(sink); }
   // The share of the calls with no traceparent that start a trace.
   void SetSampleRate(double rate) { sample_rate_ = rate; }
 
-  Sending Begin(Verb verb, const v1::SendRequest& request) const;
-  void End(Sending sending, const absl::Status& status);
+  // Null unless the call is sampled. `trace` is the caller's, and then becomes
+  // the one for its message.
+  std::unique_ptr<Span> StartSpan(Verb verb, std::optional<TraceContext>& trace,
+                                  absl::FunctionRef<std::string()> target,
+                                  const std::string& type) const;
+  // Call it before the client can hear of `status`.
+  void End(Verb verb, Instant start, std::unique_ptr<Span> span,
+           const absl::Status& status);
 
   void WriteMetrics(MetricWriter& out) const;
 

@@ -5,7 +5,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "remote/client/src/batching.h"
+#include "troupe/core/path.h"
+#include "troupe/remote/internal/batching.h"
 
 namespace troupe::client_internal {
 namespace {
@@ -13,38 +14,61 @@ namespace {
 // Senders are slowed from this share of the limit on.
 constexpr size_t kSharesOfLimit = 32;
 
+constexpr std::chrono::microseconds kLingerForEach(4);
+
 }  // namespace
 
 Receipt Target::Deliver(Message message) {
-  return backlog_->Add(RefPtr<Recipient>(this), std::move(message));
+  return backlog_->Add(RefPtr(this), std::move(message));
 }
 
-Receipt Backlog::Add(RefPtr<Recipient> target, Message message) {
+std::string Target::Path() const {
+  return is_entity_ ? absl::StrCat("/entity/", PercentEncode(name_), "/",
+                                   PercentEncode(id_))
+                    : name_;
+}
+
+ActorSystem* Target::System() const { return &backlog_->system(); }
+
+Receipt Backlog::Add(RefPtr<Target> target, Message message) {
   Duration patience = tell_timeout_;
-  const bool is_ask = message.is_ask();
-  if (is_ask) {
+  Asker* const asker = message.is_ask()
+                           ? static_cast<Asker*>(message.sender().recipient())
+                           : nullptr;
+  if (asker != nullptr) {
     // A little less, so that the ask ends as not delivered.
-    patience = static_cast<Asker*>(message.sender().recipient())->timeout();
+    patience = asker->timeout();
     patience =
         std::min<Duration>(patience - patience / 10, std::chrono::hours(1));
   }
-  const size_t bytes =
-      sizeof(Letter) + message.type().weight(message.envelope());
-  Letter letter = {std::move(target), std::move(message), bytes,
-                   system_->Now() + patience, is_ask};
+  const size_t bytes = sizeof(Letter) + target->name().size() +
+                       target->id().size() +
+                       message.type().weight(message.envelope());
+  const bool is_proto = message.type().proto != nullptr;
+  Letter letter = {std::move(target),
+                   std::move(message),
+                   bytes,
+                   system_->Now() + patience,
+                   asker,
+                   is_proto};
   bool closed = false;
+  bool awaited = false;
+  size_t load = 0;
   {
     Lock lock(mutex_);
     closed = closed_;
     if (!closed && (letters_.empty() || bytes_ + bytes <= max_bytes_)) {
-      const size_t load = bytes_ * kSharesOfLimit / max_bytes_;
-      if (letters_.empty() || letters_.size() + 1 == wanted_)
-        changed_.notify_all();
-      letters_.push_back(std::move(letter));
+      load = bytes_ * kSharesOfLimit / max_bytes_;
+      letters_.push_back(std::exchange(letter, {}));
       bytes_ += bytes;
-      return load == 0 ? Receipt::Accepted() : Receipt::Congested(load);
+      awaited =
+          wanted_ > 0 && (letters_.size() >= wanted_ || bytes_ >= kPlentyBytes);
+      if (awaited) wanted_ = 0;
     }
   }
+  if (awaited) changed_.Ring();
+  if (!letter.message)
+    return load == 0 ? Receipt::Accepted() : Receipt::Congested(load);
   if (closed) {
     Refuse(std::move(letter), DeadLetterReason::kStopped,
            "the client has stopped");
@@ -61,18 +85,23 @@ void Backlog::Return(std::vector<Letter> letters) {
   for (const Letter& letter : letters) bytes_ += letter.bytes;
   letters_.insert(letters_.begin(), std::make_move_iterator(letters.begin()),
                   std::make_move_iterator(letters.end()));
-  changed_.notify_all();
+  changed_.Ring();
 }
 
-bool Backlog::Take(size_t wanted, size_t most_bytes,
-                   const std::atomic<bool>& stop, std::vector<Letter>& out) {
+bool Backlog::Lacks(size_t letters) {
   Lock lock(mutex_);
-  while (letters_.empty() && !closed_ && !stop) changed_.wait(mutex_);
-  if (letters_.size() < wanted && !closed_ && !stop) {
-    wanted_ = wanted;
-    changed_.wait_for(mutex_, LingerFor(wanted));
-    wanted_ = 0;
-  }
+  const bool lacks =
+      letters_.size() < letters && bytes_ < kPlentyBytes && !closed_;
+  wanted_ = lacks ? letters : 0;
+  return lacks;
+}
+
+bool Backlog::Take(size_t under_way, size_t most_bytes,
+                   const std::atomic<bool>& stop, std::vector<Letter>& out) {
+  if (const size_t wanted = WorthWaitingFor(under_way); !stop && Lacks(wanted))
+    changed_.Await(wanted * kLingerForEach);
+  while (!stop && Lacks(1)) changed_.Await(std::chrono::hours(1));
+  Lock lock(mutex_);
   if (stop || letters_.empty()) return !stop && !closed_;
   size_t taken = 0;
   do {
@@ -82,11 +111,6 @@ bool Backlog::Take(size_t wanted, size_t most_bytes,
   } while (!letters_.empty() && taken + letters_.front().bytes <= most_bytes);
   bytes_ -= taken;
   return true;
-}
-
-void Backlog::Wake() {
-  Lock lock(mutex_);
-  changed_.notify_all();
 }
 
 void Backlog::Expire(Instant time, std::string_view cause) {
@@ -109,7 +133,7 @@ void Backlog::Expire(Instant time, std::string_view cause) {
 void Backlog::Close() {
   Lock lock(mutex_);
   closed_ = true;
-  changed_.notify_all();
+  changed_.Ring();
 }
 
 bool Backlog::empty() {

@@ -7,10 +7,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "remote/client/src/channel.h"
 #include "remote/client/src/session.h"
 #include "troupe/core/path.h"
 #include "troupe/remote/address.h"
+#include "troupe/remote/internal/client_channel.h"
 
 namespace troupe {
 namespace {
@@ -136,9 +136,9 @@ class ClusterClient::Core {
         failures_[contact] = std::string(channel.status().message());
         continue;
       }
-      tried.push_back(std::make_unique<Session>(contact, *std::move(channel),
-                                                *backlog, *subscriptions,
-                                                [this] { Notify(); }));
+      tried.push_back(std::make_unique<Session>(
+          contact, *std::move(channel), *backlog, *subscriptions, *replies_,
+          [this] { Notify(); }));
       if (!Await(
               [&] {
                 return any(State::kReady) ||
@@ -194,6 +194,8 @@ class ClusterClient::Core {
   }
 
   const ClientOptions options_;
+  const RefPtr<client_internal::ReplyQueue> replies_ =
+      MakeRef<client_internal::ReplyQueue>(backlog->system());
 
   Mutex mutex_;
   std::condition_variable_any changed_;
@@ -249,8 +251,7 @@ AnyRef ClusterClient::At(std::string target) const {
 }
 
 AnyRef ClusterClient::Entity(std::string_view type, std::string_view id) const {
-  return At(
-      absl::StrCat("/entity/", PercentEncode(type), "/", PercentEncode(id)));
+  return AnyRef(MakeRef<Target>(core_->backlog, type, id));
 }
 
 AnyRef ClusterClient::Topic(std::string_view topic) const {

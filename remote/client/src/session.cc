@@ -7,65 +7,32 @@
 
 #include "absl/strings/str_cat.h"
 #include "grpcpp/channel.h"
-#include "remote/client/src/batching.h"
-#include "troupe/core/context.h"
 #include "troupe/core/outcome.h"
+#include "troupe/remote/internal/batching.h"
 
 namespace troupe::client_internal {
 namespace {
 
 // Small enough that the node works on one while the next is being made.
-constexpr size_t kBatchBytes = 64 << 10;
+constexpr size_t kBatchBytes = 96 << 10;
 
-void Fill(const Letter& letter, const MessageType*& last_type, v1::Call& call) {
-  const Message& message = letter.message;
-  call.set_target(static_cast<const Target&>(*letter.target).path());
-  if (std::exchange(last_type, &message.type()) != &message.type())
-    call.set_type(message.proto()->GetDescriptor()->full_name());
-  message.proto()->SerializePartialToString(call.mutable_binary());
-  const MessageContext* context = message.context();
-  if (context == nullptr) return;
-  call.set_idempotency_key(context->idempotency_key);
-  if (!context->trace) return;
-  call.set_traceparent(context->trace->Traceparent());
-  call.set_tracestate(context->trace->state);
-}
-
-// `type` is null for a call that has no reply.
-Message ReplyIn(const v1::Answer& answer, const std::string* type) {
-  if (answer.has_error()) {
-    const v1::Answer::Error& error = answer.error();
-    const absl::Status status(static_cast<absl::StatusCode>(error.code()),
-                              error.message());
-    return Message::Of(Failure{WithOutcome(
-        status, error.outcome() == v1::Answer::ANSWERED ? Outcome::kAnswered
-                : error.outcome() == v1::Answer::NOT_DELIVERED
-                    ? Outcome::kNotDelivered
-                    : Outcome::kUnknown)});
-  }
-  if (type == nullptr || *type == "google.protobuf.Empty")
-    return Message::Of(Done{});
-  absl::StatusOr<Message> reply = Unpack(*type, answer.binary());
-  if (reply.ok()) return *std::move(reply);
-  return Message::Of(Failure{OutcomeUnknown(
-      absl::StatusCode::kInternal,
-      absl::StrCat("the reply cannot be read: ", reply.status().message()))});
-}
-
-void Reply(const Letter& letter, Message reply) {
-  reply.MarkReply();
-  letter.message.sender().Deliver(std::move(reply));
+bool Fits(const v1::Replies& replies) {
+  return replies.type_indexes_size() == replies.calls_size() &&
+         replies.sizes_size() == replies.calls_size() &&
+         AllBelow(replies.type_indexes(), replies.types_size()) &&
+         Total(replies.sizes()) == replies.data().size();
 }
 
 }  // namespace
 
 Session::Session(std::string address, std::shared_ptr<grpc::Channel> channel,
                  Backlog& backlog, Subscriptions& subscriptions,
-                 std::function<void()> changed)
+                 ReplyQueue& replies, std::function<void()> changed)
     : address_(std::move(address)),
       stub_(v1::Gateway::NewStub(channel)),
       backlog_(backlog),
       subscriptions_(subscriptions),
+      replies_(replies),
       changed_(std::move(changed)),
       reader_([this] { Read(); }) {}
 
@@ -89,7 +56,7 @@ void Session::Retire() {
 bool Session::Settle() {
   if (state_ != State::kEnded) {
     Lock lock(mutex_);
-    if (ending_ || writing_ || last_taken_ < last_sent_) return false;
+    if (ending_ || writing_ || !sent_.AllBegun()) return false;
   }
   settled_ = true;
   ReturnLetters();
@@ -112,8 +79,8 @@ void Session::Enter(State state) {
 void Session::Read() {
   pthread_setname_np(pthread_self(), "troupe-client");
   stream_ = stub_->Session(&context_);
-  for (v1::Answers answers; stream_->Read(&answers); Recycle(answers))
-    Take(answers);
+  for (v1::Answers answers; stream_->Read(&answers); answers = {})
+    Fits(answers.replies()) ? Take(answers) : context_.TryCancel();
   // The writer may not use the stream beside Finish.
   Retire();
   std::thread writer;
@@ -126,38 +93,35 @@ void Session::Read() {
   End(stream_->Finish());
 }
 
-void Session::Take(const v1::Answers& answers) {
+void Session::Take(v1::Answers& answers) {
   if (state_ == State::kOpening)
     max_message_bytes_ = answers.max_message_bytes();
+  Answered answered;
+  answered.failed.reserve(answers.errors_size());
+  answered.replied.reserve(answers.replies().calls_size());
   {
     Lock lock(mutex_);
-    for (const v1::Answer& answer : answers.answers()) {
-      auto found = sent_.extract(answer.call());
-      Letter& letter =
-          answered_.emplace_back(found ? std::move(found.mapped()) : Letter());
-      // A subscription ends with this session, and the next one renews only
-      // those that were confirmed before it began.
-      if (found &&
-          (answer.error().try_elsewhere() ||
-           (retired_ && letter.is_ask && letter.message.Is<Subscribing>())))
-        handed_back_.push_back(std::move(letter));
-    }
+    for (const v1::CallError& error : answers.errors())
+      answered.failed.push_back(Claim(error.call(), error.try_elsewhere()));
+    for (const uint64_t call : answers.replies().calls())
+      answered.replied.push_back(Claim(call, /*try_elsewhere=*/false));
   }
-  const std::string* type = &v1::Answer::default_instance().type();
-  for (int i = 0; i < answers.answers_size(); ++i) {
-    const v1::Answer& answer = answers.answers(i);
-    if (!answer.type().empty()) type = &answer.type();
-    if (answered_[i].message) Answer(std::move(answered_[i]), answer, *type);
+  bool any_left = false;
+  for (int i = 0; i < answers.errors_size(); ++i)
+    any_left |= !Conclude(answered.failed[i], &answers.errors(i));
+  for (Letter& letter : answered.replied)
+    any_left |= !Conclude(letter, nullptr);
+  if (any_left) {
+    answered.errors.Swap(answers.mutable_errors());
+    answered.replies.Swap(answers.mutable_replies());
+    replies_.Add(std::move(answered));
   }
-  answered_.clear();
   for (const v1::Publication& publication : answers.publications()) {
     if (!settled_) subscriptions_.Deliver(publication);
   }
   {
     Lock lock(mutex_);
-    last_taken_ = answers.taken();
-    for (; !tells_.empty() && tells_.front() <= last_taken_; tells_.pop_front())
-      sent_.erase(tells_.front());
+    sent_.NoteBegun(answers.taken());
   }
   if (settled_) ReturnLetters();
   if (answers.state() == v1::Answers::CLOSING) Retire();
@@ -166,26 +130,38 @@ void Session::Take(const v1::Answers& answers) {
                                                   : State::kClosing);
 }
 
-void Session::Answer(Letter letter, const v1::Answer& answer,
-                     const std::string& type) {
-  const auto* subscribing = letter.message.As<Subscribing>();
-  if (subscribing != nullptr && !answer.has_error())
+Letter Session::Claim(uint64_t call, bool try_elsewhere) {
+  Letter letter = sent_.Take(call);
+  // A subscription ends with this session, and the next one renews only those
+  // that were confirmed before it began.
+  if (letter.message &&
+      (try_elsewhere || (retired_ && letter.asker != nullptr &&
+                         letter.message.Is<Subscribing>()))) {
+    handed_back_.push_back(std::exchange(letter, {}));
+  }
+  return letter;
+}
+
+bool Session::Conclude(Letter& letter, const v1::CallError* error) {
+  if (!letter.message) return true;
+  if (letter.asker != nullptr && letter.is_proto) return false;
+  Letter ended = std::exchange(letter, {});
+  const auto* subscribing = ended.message.As<Subscribing>();
+  // A renewal that timed out still holds.
+  if (subscribing != nullptr && (error == nullptr || ended.asker == nullptr))
     subscriptions_.Confirm(subscribing->id);
-  if (letter.is_ask) {
-    Reply(letter,
-          ReplyIn(answer, letter.message.proto() != nullptr ? &type : nullptr));
-  } else if (answer.has_error() && subscribing != nullptr) {
-    // A renewal that timed out still holds.
-    subscriptions_.Confirm(subscribing->id);
-  } else if (answer.has_error()) {
-    const int code = answer.error().code();
-    backlog_.Refuse(std::move(letter),
+  if (ended.asker != nullptr) {
+    Reply(ended, error != nullptr ? FailureIn(*error) : Message::Of(Done{}));
+  } else if (error != nullptr && subscribing == nullptr) {
+    const int code = error->code();
+    backlog_.Refuse(std::move(ended),
                     code == grpc::INVALID_ARGUMENT ? DeadLetterReason::kInvalid
                     : code == grpc::RESOURCE_EXHAUSTED
                         ? DeadLetterReason::kOverflow
                         : DeadLetterReason::kNoRecipient,
-                    answer.error().message());
+                    error->message());
   }
+  return true;
 }
 
 void Session::End(const grpc::Status& status) {
@@ -194,26 +170,31 @@ void Session::End(const grpc::Status& status) {
                         : status.error_code() == grpc::UNIMPLEMENTED
                             ? "it is not a Troupe node"
                             : status.error_message());
-  absl::flat_hash_map<uint64_t, Letter> unanswered;
+  std::vector<Letter> unanswered;
   {
     Lock lock(mutex_);
-    unanswered.swap(sent_);
+    unanswered = sent_.TakeAll();
   }
   size_t tells = 0;
-  for (auto& [number, letter] : unanswered) {
-    if (letter.message.proto() == nullptr) {
+  Answered broken;
+  for (Letter& letter : unanswered) {
+    if (!letter.is_proto) {
       // A call about a subscription does no harm twice.
-      if (!letter.is_ask) continue;
+      if (letter.asker == nullptr) continue;
       Lock lock(mutex_);
       handed_back_.push_back(std::move(letter));
-    } else if (letter.is_ask) {
-      Reply(letter, Message::Of(Failure{
-                        OutcomeUnknown(absl::StatusCode::kUnavailable,
-                                       "the connection broke to " + cause_)}));
+    } else if (letter.asker != nullptr) {
+      v1::CallError& error = *broken.errors.Add();
+      const absl::Status unknown = OutcomeUnknown(
+          absl::StatusCode::kUnavailable, "the connection broke to " + cause_);
+      error.set_code(unknown.raw_code());
+      error.set_message(std::string(unknown.message()));
+      broken.failed.push_back(std::move(letter));
     } else {
       ++tells;
     }
   }
+  if (!broken.failed.empty()) replies_.Add(std::move(broken));
   if (tells > 0) {
     backlog_.system().log().Write(
         LogLevel::kWarning, "client",
@@ -227,80 +208,45 @@ void Session::End(const grpc::Status& status) {
 
 void Session::Write() {
   pthread_setname_np(pthread_self(), "troupe-client");
-  v1::Calls calls;
+  Packer packer;
   size_t under_way = 0;
   std::vector<Letter> letters;
   bool sound = true;
-  while (sound && backlog_.Take(WorthWaitingFor(under_way), kBatchBytes,
-                                retired_, letters)) {
-    const MessageType* last_type = nullptr;
+  while (sound &&
+         backlog_.Take(under_way, std::min(kBatchBytes, max_message_bytes_),
+                       retired_, letters)) {
     const Instant now = backlog_.system().Now();
-    std::erase_if(letters, [&](Letter& letter) {
-      return !Pack(letter, now, last_type, calls);
-    });
+    std::erase_if(letters,
+                  [&](Letter& letter) { return !Pack(letter, now, packer); });
     {
       Lock lock(mutex_);
-      for (Letter& letter : letters) {
-        if (letter.message.proto() != nullptr && !letter.is_ask)
-          tells_.push_back(last_sent_ + 1);
-        sent_.emplace(++last_sent_, std::move(letter));
-      }
+      for (Letter& letter : letters) sent_.Add(std::move(letter));
       under_way = sent_.size();
     }
-    sound = letters.empty() || stream_->Write(calls);
+    sound = letters.empty() || stream_->Write(packer.calls());
     letters.clear();
-    Recycle(calls);
+    packer.Clear();
   }
   if (sound) stream_->WritesDone();
   Lock lock(mutex_);
   writing_ = false;
 }
 
-bool Session::Pack(Letter& letter, Instant now, const MessageType*& last_type,
-                   v1::Calls& calls) {
+bool Session::Pack(Letter& letter, Instant now, Packer& packer) {
   const auto refuse = [&](DeadLetterReason reason, std::string_view cause) {
     backlog_.Refuse(std::move(letter), reason, cause);
     return false;
   };
-  const Message& message = letter.message;
   if (letter.expiry <= now)
     return refuse(DeadLetterReason::kUnreachable, "no node took it in time");
-  const size_t bytes =
-      letter.bytes + static_cast<const Target&>(*letter.target).path().size();
-  if (bytes > max_message_bytes_) {
+  if (letter.bytes > max_message_bytes_) {
     return refuse(
         DeadLetterReason::kInvalid,
-        absl::StrCat("it has about ", bytes, " bytes, and the limit is ",
+        absl::StrCat("it has about ", letter.bytes, " bytes, and the limit is ",
                      max_message_bytes_));
   }
-  if (const auto* subscribing = message.As<Subscribing>()) {
-    v1::SubscribeRequest request;
-    request.set_topic(letter.target->Path());
-    request.set_group(subscribing->group);
-    request.set_subscription(subscribing->id);
-    // Text that is not UTF-8 would end the whole stream.
-    if (!v1::SubscribeRequest().ParseFromString(request.SerializeAsString()))
-      return refuse(DeadLetterReason::kInvalid, "the name is not UTF-8");
-    v1::Call& call = *calls.add_calls();
-    call.set_kind(v1::Call::SUBSCRIBE);
-    *call.mutable_subscription() = std::move(request);
-  } else if (const auto* unsubscribing = message.As<Unsubscribing>()) {
-    v1::Call& call = *calls.add_calls();
-    call.set_kind(v1::Call::UNSUBSCRIBE);
-    call.mutable_subscription()->set_subscription(unsubscribing->id);
-  } else if (message.proto() == nullptr) {
-    return refuse(DeadLetterReason::kInvalid,
-                  "only a protobuf message can be sent to a cluster");
-  } else {
-    v1::Call& call = *calls.add_calls();
-    Fill(letter, last_type, call);
-    letter.is_ask
-        ? call.set_timeout_ms(
-              std::chrono::ceil<std::chrono::milliseconds>(letter.expiry - now)
-                  .count())
-        : call.set_kind(v1::Call::TELL);
-  }
-  return true;
+  const char* const fault = packer.Add(letter, now);
+  return fault == nullptr || refuse(DeadLetterReason::kInvalid, fault);
 }
 
 }  // namespace troupe::client_internal

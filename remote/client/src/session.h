@@ -3,15 +3,16 @@
 
 #include <atomic>
 #include <cstdint>
-#include <deque>
 #include <functional>
 #include <memory>
 #include <string>
 #include <thread>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "remote/client/src/backlog.h"
+#include "remote/client/src/packer.h"
+#include "remote/client/src/reply_queue.h"
+#include "remote/client/src/sent_letters.h"
 #include "remote/client/src/subscriptions.h"
 #include "troupe/v1/gateway.grpc.pb.h"
 
@@ -31,7 +32,7 @@ class Session {
 
   // Connects. `changed` is called from its threads when state() changes.
   Session(std::string address, std::shared_ptr<grpc::Channel> channel,
-          Backlog& backlog, Subscriptions& subscriptions,
+          Backlog& backlog, Subscriptions& subscriptions, ReplyQueue& replies,
           std::function<void()> changed);
   // Breaks the stream, unless it has ended.
   ~Session();
@@ -54,21 +55,25 @@ class Session {
   using Stream = grpc::ClientReaderWriterInterface<v1::Calls, v1::Answers>;
 
   void Read();
-  void Take(const v1::Answers& answers);
-  void Answer(Letter letter, const v1::Answer& answer, const std::string& type);
+  void Take(v1::Answers& answers);
+  // Takes the letter of an answered call. It is empty if it is handed back.
+  Letter Claim(uint64_t call, bool try_elsewhere)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Leaves `letter` empty. False if it is a user's ask, which it leaves alone.
+  bool Conclude(Letter& letter, const v1::CallError* error);
   void End(const grpc::Status& status);
   void Enter(State state);
   void ReturnLetters();
 
   void Write();
   // False if it has refused the letter.
-  bool Pack(Letter& letter, Instant now, const MessageType*& last_type,
-            v1::Calls& calls);
+  bool Pack(Letter& letter, Instant now, Packer& packer);
 
   const std::string address_;
   const std::unique_ptr<v1::Gateway::Stub> stub_;
   Backlog& backlog_;
   Subscriptions& subscriptions_;
+  ReplyQueue& replies_;
   const std::function<void()> changed_;
 
   grpc::ClientContext context_;
@@ -76,19 +81,13 @@ class Session {
   std::unique_ptr<Stream> stream_;
   size_t max_message_bytes_ = 0;
   std::string cause_;
-  std::vector<Letter> answered_;  // The reader's scratch space.
 
   std::atomic<State> state_ = State::kOpening;
   std::atomic<bool> retired_ = false;
   std::atomic<bool> settled_ = false;
 
   Mutex mutex_;
-  // By the numbers of their calls. An ask stays until its answer, and a tell
-  // until the node has taken it.
-  absl::flat_hash_map<uint64_t, Letter> sent_ ABSL_GUARDED_BY(mutex_);
-  std::deque<uint64_t> tells_ ABSL_GUARDED_BY(mutex_);
-  uint64_t last_sent_ ABSL_GUARDED_BY(mutex_) = 0;
-  uint64_t last_taken_ ABSL_GUARDED_BY(mutex_) = 0;
+  SentLetters sent_ ABSL_GUARDED_BY(mutex_);
   std::vector<Letter> handed_back_ ABSL_GUARDED_BY(mutex_);
   bool writing_ ABSL_GUARDED_BY(mutex_) = false;
   std::thread writer_ ABSL_GUARDED_BY(mutex_);

@@ -16,7 +16,7 @@ constexpr size_t kMostBacklogBytes = 64 << 20;
 }  // namespace
 
 absl::StatusOr<Message> Unpack(const std::string& type_name,
-                               const std::string& binary) {
+                               std::string_view binary) {
   // Most runs of messages are of one type.
   thread_local std::string last_name;
   thread_local const MessageType* type = nullptr;
@@ -29,14 +29,16 @@ absl::StatusOr<Message> Unpack(const std::string& type_name,
         "this program does not use the message type " + type_name);
   }
   Message message = Message::New(*type);
-  if (message.proto()->ParseFromString(binary)) return message;
+  if (message.proto()->ParseFromArray(binary.data(),
+                                      static_cast<int>(binary.size())))
+    return message;
   return absl::InvalidArgumentError("the node sent no valid " + type_name);
 }
 
 Future<Done> Subscriptions::Add(std::string_view topic,
                                 const AnyRef& subscriber,
                                 ClientSubscription options) {
-  const AnyRef target(MakeRef<Target>(backlog_, std::string(topic)));
+  const auto target = MakeRef<Target>(backlog_, std::string(topic));
   const std::string group = options.group;
   uint64_t id = 0;
   {
@@ -51,13 +53,14 @@ Future<Done> Subscriptions::Add(std::string_view topic,
   }
   Promise<Done> promise;
   Future<Done> result = promise.GetFuture();
-  target.Ask<Done>(Subscribing{id, group}, kTimeout)
+  AnyRef(target)
+      .Ask<Done>(Subscribing{id, group}, kTimeout)
       .Then([self = shared_from_this(), id,
              promise = std::move(promise)](absl::StatusOr<Done> done) mutable {
         if (const auto entry = self->Find(id);
             entry && !done.ok() && !entry->confirmed) {
-          static_cast<void>(self->Remove(entry->topic.Path(), entry->subscriber,
-                                         entry->options.group));
+          static_cast<void>(self->Remove(
+              entry->topic->name(), entry->subscriber, entry->options.group));
         }
         promise.Set(std::move(done));
       });
@@ -87,7 +90,7 @@ void Subscriptions::Renew() {
       if (!entry->confirmed) continue;
       entry->interrupted = true;
       letters.push_back(
-          {.target = RefPtr<Recipient>(entry->topic.recipient()),
+          {.target = entry->topic,
            .message = Message::Of(Subscribing{id, entry->options.group}),
            .expiry = Instant::max()});
     }
@@ -109,7 +112,7 @@ void Subscriptions::Deliver(const v1::Publication& publication) {
   const Recipient* const subscriber = entry->subscriber.recipient();
   if (subscriber == nullptr || subscriber->Finished()) {
     static_cast<void>(
-        Remove(entry->topic.Path(), entry->subscriber, entry->options.group));
+        Remove(entry->topic->name(), entry->subscriber, entry->options.group));
     return;
   }
   absl::StatusOr<Message> message =

@@ -26,7 +26,7 @@ struct Unsubscribing {
 
 // A serialised message, or why this program cannot read it.
 absl::StatusOr<Message> Unpack(const std::string& type_name,
-                               const std::string& binary);
+                               std::string_view binary);
 
 // A client's subscriptions, whichever node serves them. Thread-safe.
 class Subscriptions : public std::enable_shared_from_this<Subscriptions> {
@@ -48,7 +48,7 @@ class Subscriptions : public std::enable_shared_from_this<Subscriptions> {
 
  private:
   struct Entry {
-    AnyRef topic;  // A Target.
+    RefPtr<Target> topic;
     AnyRef subscriber;
     ClientSubscription options;
     std::atomic<bool> confirmed = false;

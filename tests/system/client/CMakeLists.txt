@@ -1,5 +1,5 @@
 troupe_add_tests(client_test LINK troupe_harness troupe::client troupe::testkit troupe_gateway_grpc
-                                  troupe_health_grpc gRPC::grpc++_reflection)
+                                  troupe_health_grpc)
 target_compile_definitions(client_test PRIVATE TROUPE_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                                                TROUPE_BINARY_DIR="${PROJECT_BINARY_DIR}")
 add_dependencies(client_test example_python)

@@ -77,6 +77,20 @@ TEST(ClusterClientTest, KeepsOrderAndFailsBadMessagesAlone) {
               HasSubstr("is not /user"));
   EXPECT_THAT(refusal(client.At("/user/\xFF").Ask(Ping(""))),
               HasSubstr("no actor"));
+  EXPECT_THAT(refusal(client.Entity("counter", "\xFF").Ask(Ping(""))),
+              HasSubstr("UTF-8"));
+  EXPECT_THAT(refusal(client.Entity("countr", "a").Ask(Ping(""))),
+              HasSubstr("did you mean 'counter'"));
+  EXPECT_THAT(
+      refusal(
+          client.At("troupe://test@" + Loopback(ReservePorts()) + "/user/echo")
+              .Ask(Ping(""))),
+      HasSubstr("is not a member"));
+  EXPECT_THAT(client.Subscribe("news", echo, {.group = "\n"})
+                  .Wait()
+                  .status()
+                  .ToString(),
+              HasSubstr("the group"));
   EXPECT_FALSE(client.Subscribe("\xFF", echo).Wait().ok());
   const uint64_t dead = system.DeadLetters();
   client.At("/user/nobody").Tell(Ping(""));

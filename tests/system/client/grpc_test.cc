@@ -1,15 +1,19 @@
 // The public gRPC services, as other programs use them.
 #include <gmock/gmock.h>
 
+#include <deque>
 #include <future>
 #include <string>
+#include <vector>
 
 #include "grpc/health/v1/health.grpc.pb.h"
 #include "grpcpp/generic/generic_stub.h"
 #include "grpcpp/grpcpp.h"
-#include "remote/client/src/channel.h"
+#include "tests/common/usage.h"
+#include "tests/system/client/calls.h"
 #include "tests/system/harness/daemon.h"
 #include "troupe/demo/demo.pb.h"
+#include "troupe/remote/internal/client_channel.h"
 #include "troupe/v1/gateway.grpc.pb.h"
 
 namespace troupe::test {
@@ -31,11 +35,7 @@ class GrpcTest : public ::testing::Test {
                           std::chrono::minutes(2));
   }
 
-  int64_t PeakMebibytes() {
-    const std::string status =
-        ReadFile("/proc/" + std::to_string(node_.pid()) + "/status");
-    return std::stoll(status.substr(status.find("VmHWM:") + 6)) / 1024;
-  }
+  int64_t PeakMebibytes() { return PeakResidentBytes(node_.pid()) >> 20; }
 
   TestCluster cluster_{kFile, 1};
   Daemon& node_ = cluster_[0];
@@ -45,10 +45,9 @@ class GrpcTest : public ::testing::Test {
 };
 
 TEST_F(GrpcTest, ThePythonExampleRuns) {
-  // Debian's modules are for Debian's own Python.
   const Finished run = RunProgram(
       {"env", "PYTHONPATH=" TROUPE_BINARY_DIR "/examples/python",
-       "/usr/bin/python3", "-B", TROUPE_SOURCE_DIR "/examples/python/client.py",
+       TROUPE_GRPC_PYTHON, "-B", TROUPE_SOURCE_DIR "/examples/python/client.py",
        node_.address()});
   EXPECT_EQ(run.code, 0) << run.err;
   EXPECT_EQ(
@@ -144,11 +143,7 @@ TEST_F(GrpcTest, ASessionThatDoesNotReadIsSlowed) {
   demo::Ping ping;
   ping.set_text(std::string(1 << 20, 'x'));
   v1::Calls calls;
-  v1::Call& ask = *calls.add_calls();
-  ask.set_target("/user/echo");
-  ask.set_timeout_ms(100'000);
-  ask.set_type("troupe.demo.Ping");
-  ask.set_binary(ping.SerializeAsString());
+  AddCall(calls, v1::Calls::ASK, "/user/echo", ping).set_timeout_ms(100'000);
   const auto stream = v1::Gateway::NewStub(channel_)->Session(&context_);
   auto writing = std::async(std::launch::async, [&] {
     for (int i = 0; i < kAsks; ++i) stream->Write(calls);
@@ -160,11 +155,61 @@ TEST_F(GrpcTest, ASessionThatDoesNotReadIsSlowed) {
 
   int answered = 0;
   for (v1::Answers answers; stream->Read(&answers);)
-    answered += answers.answers_size();
+    answered += answers.replies().calls_size();
   writing.get();
   EXPECT_EQ(answered, kAsks);
   EXPECT_TRUE(stream->Finish().ok());
   EXPECT_LT(PeakMebibytes(), kAsks / 2);
+}
+
+TEST_F(GrpcTest, RepliesThatNobodyReadsAreBounded) {
+  demo::Ping ping;
+  ping.set_text(std::string(15 << 20, 'x'));
+  v1::SendRequest request;
+  request.set_target("/user/echo");
+  request.mutable_message()->set_type("troupe.demo.Ping");
+  request.mutable_message()->set_binary(ping.SerializeAsString());
+  request.mutable_timeout()->set_seconds(60);
+  // Its window is too small for a reply that is not being read.
+  grpc::ChannelArguments arguments;
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  const auto channel = grpc::CreateCustomChannel(
+      node_.address(), grpc::InsecureChannelCredentials(), arguments);
+  const auto small_ask = [&] {
+    grpc::ClientContext context;
+    v1::SendRequest small;
+    small.set_target("/user/echo");
+    small.mutable_message()->set_type("troupe.demo.Ping");
+    v1::Payload reply;
+    return v1::Gateway::NewStub(channel_)->Ask(&context, small, &reply);
+  };
+  {
+    grpc::CompletionQueue queue;
+    const auto await = [&] {
+      void* tag = nullptr;
+      bool ok = false;
+      return queue.Next(&tag, &ok) && ok;
+    };
+    std::deque<grpc::ClientContext> contexts;
+    std::vector<std::unique_ptr<
+        grpc::ClientAsyncReaderWriter<v1::SendRequest, v1::Payload>>>
+        unread;
+    for (int i = 0; i < 18; ++i) {
+      unread.push_back(
+          grpc::TemplatedGenericStub<v1::SendRequest, v1::Payload>(channel)
+              .PrepareCall(&contexts.emplace_back(), "/troupe.v1.Gateway/Ask",
+                           &queue));
+      unread.back()->StartCall(this);
+      ASSERT_TRUE(await());
+      unread.back()->WriteLast(request, {}, this);
+      ASSERT_TRUE(await());
+    }
+    EXPECT_TRUE(Eventually(
+        [&] { return small_ask().error_code() == grpc::RESOURCE_EXHAUSTED; }));
+    for (grpc::ClientContext& context : contexts) context.TryCancel();
+    EXPECT_TRUE(Eventually([&] { return small_ask().ok(); }));
+  }
 }
 
 TEST_F(GrpcTest, TheSubscribeCommandPrintsWhatArrives) {

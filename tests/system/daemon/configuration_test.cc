@@ -39,6 +39,11 @@ class Configured : public Daemon {
     return AwaitReady();
   }
 
+  [[nodiscard]] bool Join(Daemon& seed) {
+    options().seeds = {seed.address()};
+    return Run();
+  }
+
   Finished Reload(const std::string& yaml) {
     Write(yaml);
     return Command({"reload"});
@@ -330,7 +335,7 @@ constexpr char kEcho[] = "actors: {echo: {type: troupe.demo.Echo}}";
 TEST(Keys, AMessagePastMaxMessageFailsAlone) {
   Configured sender("remote: {max_message: 2KiB}");
   Configured far(kEcho);
-  ASSERT_TRUE(sender.Run() && far.Run());
+  ASSERT_TRUE(sender.Run() && far.Join(sender));
   const std::string echo = far.Uri("/user/echo");
   const absl::Status large =
       sender.Ask<demo::Pong>(echo, Ping(std::string(3000, 'x'))).status();
@@ -343,7 +348,9 @@ TEST(Keys, AMessagePastMaxMessageFailsAlone) {
 TEST(Keys, MaxQueuedBoundsWhatWaitsForAStalledPeer) {
   Configured sender("remote: {max_queued: 1MiB, max_message: 512KiB}");
   Configured far(kEcho);
-  ASSERT_TRUE(sender.Run() && far.Run());
+  sender.options().overrides = {"cluster.drop_after=10m"};
+  far.options().overrides = sender.options().overrides;
+  ASSERT_TRUE(sender.Run() && far.Join(sender));
   const std::string echo = far.Uri("/user/echo");
   ASSERT_TRUE(sender.Ask<demo::Pong>(echo, Ping("")).ok());
   far.Signal(SIGSTOP);

@@ -5,6 +5,8 @@
 #include <set>
 
 #include "gmock/gmock.h"
+#include "google/protobuf/descriptor.pb.h"
+#include "google/protobuf/descriptor_database.h"
 #include "grpcpp/generic/generic_stub.h"
 #include "grpcpp/grpcpp.h"
 #include "gtest/gtest.h"
@@ -13,6 +15,7 @@
 #include "tests/system/harness/daemon.h"
 #include "troupe/node/node.h"
 #include "troupe/v1/gateway.grpc.pb.h"
+#include "troupe/v1/reflection.pb.h"
 
 namespace troupe::test {
 namespace {
@@ -167,6 +170,62 @@ TEST_F(Embedded, RunsBesideTheHostsOwnGrpcServerAndHealthService) {
     EXPECT_TRUE(action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN);
   }
   grpc::EnableDefaultHealthCheckService(false);
+}
+
+absl::StatusOr<v1::ReflectionResponse> Reflect(
+    const std::shared_ptr<grpc::Channel>& channel, const std::string& version,
+    const v1::ReflectionRequest& request) {
+  grpc::ClientContext context;
+  v1::ReflectionResponse response;
+  std::promise<grpc::Status> done;
+  grpc::TemplatedGenericStub<v1::ReflectionRequest, v1::ReflectionResponse>(
+      channel)
+      .UnaryCall(&context,
+                 "/grpc.reflection." + version +
+                     ".ServerReflection/ServerReflectionInfo",
+                 {}, &request, &response, [&](grpc::Status status) {
+                   done.set_value(std::move(status));
+                 });
+  const grpc::Status status = done.get_future().get();
+  if (status.ok()) return response;
+  return absl::Status(static_cast<absl::StatusCode>(status.error_code()), "");
+}
+
+TEST_F(Embedded, OnlyTheNodesOwnServerHasReflection) {
+  const auto node = Start("");
+  const std::string address = Loopback(ReservePorts());
+  HostService service;
+  const auto server =
+      grpc::ServerBuilder()
+          .AddListeningPort(address, grpc::InsecureServerCredentials())
+          .RegisterService(&service)
+          .BuildAndStart();
+  for (const char* version : {"v1", "v1alpha"}) {
+    v1::ReflectionRequest request;
+    request.set_services("");
+    EXPECT_TRUE(absl::IsUnimplemented(
+        Reflect(Dial(address), version, request).status()));
+    const auto ask = [&] {
+      return Reflect(Dial(node->address()), version, request).value();
+    };
+    const v1::ReflectionResponse listed = ask();
+    ASSERT_EQ(listed.services().services_size(), 2);
+    for (const auto& named : listed.services().services()) {
+      request.set_file_with_symbol(named.name());
+      // A client needs nothing but this answer.
+      google::protobuf::SimpleDescriptorDatabase files;
+      const v1::ReflectionResponse described = ask();
+      for (const std::string& bytes : described.files().files()) {
+        google::protobuf::FileDescriptorProto file;
+        ASSERT_TRUE(file.ParseFromString(bytes) && files.Add(file));
+      }
+      EXPECT_NE(google::protobuf::DescriptorPool(&files).FindServiceByName(
+                    named.name()),
+                nullptr);
+    }
+    request.set_file_with_symbol("no.Such");
+    EXPECT_EQ(ask().error().code(), grpc::NOT_FOUND);
+  }
 }
 
 TEST_F(Embedded, GrpcClientsSendBytesAndLearnTheOutcome) {

@@ -1,5 +1,5 @@
-#ifndef TROUPE_REMOTE_CLIENT_SRC_CHANNEL_H_
-#define TROUPE_REMOTE_CLIENT_SRC_CHANNEL_H_
+#ifndef TROUPE_REMOTE_INTERNAL_CLIENT_CHANNEL_H_
+#define TROUPE_REMOTE_INTERNAL_CLIENT_CHANNEL_H_
 
 #include <memory>
 #include <string>
@@ -20,4 +20,4 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> ChannelTo(
 
 }  // namespace troupe::client_internal
 
-#endif  // TROUPE_REMOTE_CLIENT_SRC_CHANNEL_H_
+#endif  // TROUPE_REMOTE_INTERNAL_CLIENT_CHANNEL_H_
