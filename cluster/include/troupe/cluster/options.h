@@ -45,7 +45,7 @@ struct ClusterOptions {
   double clock_rate = 1;
 };
 
-// An error names the option at fault. Cluster::Create checks this too.
+// Cluster::Create checks this too. The error is "FIELD: cause".
 absl::Status CheckClusterOptions(const ClusterOptions& options);
 
 }  // namespace troupe

@@ -13,6 +13,7 @@ namespace troupe {
 
 // Gives a number for an entity id; modulo the shard count, that is its shard.
 // It must be thread-safe, and give the same on every node and in every release.
+// If it throws, messages for that id fail with InvalidArgument.
 using ShardFunction = std::function<uint64_t(std::string_view id)>;
 
 // The default ShardFunction: XXH3, 64 bits, with no seed.
@@ -30,9 +31,9 @@ struct Allocation {
   int rebalance_threshold = 1;
 };
 
-// Runs on the oldest member whenever `nodes` changes, and must not block.
-// Shards then move to the homes that it sets. Any that it leaves without a
-// valid home are placed by FillHomes().
+// Runs on the oldest member whenever `nodes` changes, and must neither block
+// nor throw. Shards then move to the homes that it sets. Any that it leaves
+// without a valid home are placed by FillHomes().
 using AllocationStrategy = std::function<void(const Allocation&)>;
 
 // Gives each shard that has no valid home to the node with the fewest, among

@@ -26,7 +26,8 @@ class Entity : public Actor {
   std::string id() const;
 
   // Another entity of this type. Unlike Self(), Sibling(id()) follows this one
-  // through moves and passivation. Empty in an ordinary actor.
+  // through moves and passivation. Empty in an ordinary actor. A singleton has
+  // no sibling but itself.
   AnyRef Sibling(std::string_view id) const;
 
   // Stops after the mail that is queued now. Any that comes later goes to a new
