@@ -110,6 +110,7 @@ Stage::Stage(const Setup& setup)
 
 void Stage::AwaitBalance() {
   const int hosts = std::ranges::count_if(daemons_, &test::Daemon::Running);
+  const int least_share = shards_ / hosts;
   const auto balanced = [&] {
     double placed = 0;
     for (test::Daemon& daemon : daemons_) {
@@ -117,7 +118,7 @@ void Stage::AwaitBalance() {
       const std::vector<double> held = Series(daemon, "shards");
       if (std::ssize(held) != types_) return false;
       for (const double shards : held) {
-        if (shards < shards_ / hosts) return false;
+        if (shards < least_share) return false;
         placed += shards;
       }
     }
