@@ -26,10 +26,11 @@ class Chart:
     axis: str
     columns: tuple[str, ...]
     labels: tuple[str, ...] = ("Workload",)
-    # Divides each figure by its row's target, where rows differ in their units.
+    # Shows each figure against its row's target, where rows differ in their units.
     relative: bool = False
 
 
+MARGIN = "times better than the target"
 STORES = ("SQLite", "Redis", "PostgreSQL")
 WAYS = ("C++", "gRPC session", "gRPC call", "HTTP", "Command")
 CHARTS = {
@@ -37,10 +38,10 @@ CHARTS = {
     "services": Chart("lead over what it is set against", ("Lead",)),
     "growth": Chart("cost at the larger size, over that at the usual", WAYS, ("Row", "Cost")),
     "journal-rates": Chart("events a second", STORES, ("Case",)),
-    "journal-targets": Chart("result over target", STORES, ("Case",), relative=True),
-    "gateway": Chart("result over target", ("Result",), ("Case",), relative=True),
+    "journal-targets": Chart(MARGIN, STORES, ("Case",), relative=True),
+    "gateway": Chart(MARGIN, ("Result",), ("Case",), relative=True),
     "model": Chart("a second", ("Rate",)),
-    "cluster": Chart("result over limit", ("Result",), ("Row", "Measure"), relative=True),
+    "cluster": Chart(MARGIN, ("Result",), ("Row", "Measure"), relative=True),
     "simulated": Chart("1,000 nodes over 10", ("10 → 1,000 nodes",), ("Measure",)),
 }
 
@@ -56,11 +57,21 @@ def number(cell: str) -> float | None:
     return found[1] / found[0] if "→" in cell else found[0]
 
 
+def position(chart: Chart, row: Row, column: str) -> float | None:
+    value = number(row[column])
+    if not chart.relative:
+        return value
+    target = number(row["Target"])
+    if not value or not target:
+        return None
+    return target / value if row["Target"].startswith("at most") else value / target
+
+
 def short(value: float, _position: int = 0) -> str:
     for scale, suffix in ((1e6, "M"), (1e3, "k")):
         if value >= scale:
             return f"{value / scale:.3g}{suffix}"
-    return f"{value:.3g}"
+    return f"{value:.4g}"
 
 
 def charted_tables(page: str) -> Iterator[tuple[str, list[Row]]]:
@@ -76,13 +87,9 @@ def draw(chart: Chart, rows: list[Row], file: Path) -> None:
     figure = Figure(figsize=(5, 0.23 * len(rows) + 0.2))
     axes = figure.add_axes((0, 0, 1, 1), xscale="log", xlabel=chart.axis, xmargin=0.08)
     for column, (colour, shape) in zip(chart.columns, STYLES):
-        dots = [
-            (value / target if chart.relative and target else value, line)
-            for line, (row, target) in enumerate(zip(rows, targets))
-            if (value := number(row[column])) and (target or not chart.relative)
-        ]
+        dots = [(x, line) for line, row in enumerate(rows) if (x := position(chart, row, column))]
         axes.plot(*zip(*dots), shape, color=colour, markersize=6, alpha=0.85, label=column)
-    if chart.relative or not any(targets) and "→" in rows[0][chart.columns[0]]:
+    if chart.relative or "→" in rows[0][chart.columns[0]]:
         axes.axvline(1, color=INK, linewidth=1)
     elif marks := [(target, line) for line, target in enumerate(targets) if target]:
         axes.plot(*zip(*marks), "|", color=INK, markersize=12, markeredgewidth=2, label="Target")

@@ -47,7 +47,7 @@ double Visit(Stage& stage, Way way, int64_t keys, int64_t first = 0) {
 }
 
 // One ask at a time, to one entity. With no `unit`, the cost is for each ask.
-auto Shape(const char* unit, void (*fill)(Cargo&, int size)) {
+auto Shape(const char* unit, void (*fill)(Cargo&, int size), int copies = 1) {
   return [=](int size) -> Lines {
     // As JSON, the largest cargo is past both defaults.
     Stage stage({.more = "gateway: {max_body: 32MiB}\n"
@@ -60,7 +60,7 @@ auto Shape(const char* unit, void (*fill)(Cargo&, int size)) {
     first.length = kForever;
     Send(stage, kMember, first);
     if (unit == nullptr) return {ByEachWay("µs an ask", stage, traffic)};
-    return {ByEachWay(unit, stage, traffic, 1e9 / size)};
+    return {ByEachWay(unit, stage, traffic, 1e9 / size / copies)};
   };
 }
 
@@ -86,8 +86,10 @@ void FillMap(Cargo& cargo, int size) {
     (*cargo.mutable_counts())[absl::StrCat(1'000'000 + i)] = 1;
 }
 
+constexpr int kNests = 100;
+
 void FillLevels(Cargo& cargo, int depth) {
-  for (int i = 0; i < 100; ++i) {
+  for (int i = 0; i < kNests; ++i) {
     Cargo* level = cargo.add_items();
     for (int down = 1; down < depth; ++down) level = level->mutable_inner();
   }
@@ -336,7 +338,7 @@ std::vector<Row> Rows() {
       {"numbers", "numbers", {10'000, 100'000}, Shape(item, FillNumbers)},
       {"items", "messages", {1000, 10'000}, Shape(item, FillItems)},
       {"map", "entries", {1000, 10'000}, Shape(item, FillMap)},
-      {"nested", "levels", {6, 60}, Shape("ns a level of 100", FillLevels)},
+      {"nested", "levels", {6, 60}, Shape("ns a level", FillLevels, kNests)},
       {"hot", "callers", {16, 160}, Hot},
       {"skewed", "keys", {10'000, 100'000}, Skewed},
       {"churn", "entities", {100'000, 1'000'000}, ChurnPastLimit("Mirror")},
