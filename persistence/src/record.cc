@@ -38,14 +38,14 @@ std::string_view BodyOf(std::string_view record) {
 
 void Seal(uint64_t place, std::string& record) {
   record[0] = kFormatVersion;
-  CodedOutputStream::WriteLittleEndian64ToArray(
+  std::ignore = CodedOutputStream::WriteLittleEndian64ToArray(
       Hash(BodyOf(record), place), reinterpret_cast<uint8_t*>(&record[1]));
 }
 
 bool IsSound(uint64_t place, std::string_view record) {
   if (record.size() < kFrameBytes || record[0] != kFormatVersion) return false;
   uint64_t checksum = 0;
-  CodedInputStream::ReadLittleEndian64FromArray(
+  std::ignore = CodedInputStream::ReadLittleEndian64FromArray(
       reinterpret_cast<const uint8_t*>(&record[1]), &checksum);
   return checksum == Hash(BodyOf(record), place);
 }
