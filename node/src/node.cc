@@ -185,7 +185,8 @@ class RunningNode final : public NodeHost {
     GrpcOptions grpc = {
         .listen = config_.listen,
         .services = {grpc_.service.get(), health_.get(), reflection_.get()},
-        .on_serving = grpc_.on_serving};
+        .on_serving = grpc_.on_serving,
+        .on_stopping = grpc_.on_stopping};
     if (auto status = EachPart(&Part::AdjustRemote, options, grpc);
         !status.ok())
       return status;

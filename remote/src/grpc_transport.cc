@@ -356,6 +356,7 @@ void GrpcTransport::Stop() {
   streams_.CloseAll();
   server_->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
   streams_.AwaitEmpty();
+  if (options_.on_stopping) options_.on_stopping();
   control_queue_->Shutdown();
   data_queue_->Shutdown();
   control_thread_.join();

@@ -161,6 +161,10 @@ absl::Status PubSub::CheckName(std::string_view name) {
   return data::CheckName("topic", name);
 }
 
+absl::Status PubSub::CheckGroup(std::string_view group) {
+  return group.empty() ? absl::OkStatus() : data::CheckName("group", group);
+}
+
 Future<Done> PubSub::Subscribe(std::string_view topic, const AnyRef& subscriber,
                                const SubscribeOptions& options) const {
   return pubsub::Change(mediator_, true, kTopicKind, topic, subscriber,

@@ -16,7 +16,7 @@ int Subscribe(const Arguments& arguments) {
   const std::string topic = arguments.Text("TOPIC");
   const std::string group = arguments.Text("--group");
   absl::Status named = PubSub::CheckName(topic);
-  if (!group.empty()) named.Update(PubSub::CheckName(group));
+  named.Update(PubSub::CheckGroup(group));
   if (!named.ok()) return Fail(kExitBadInput, named.message());
   request.set_topic(topic);
   request.set_group(group);

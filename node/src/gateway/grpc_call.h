@@ -3,12 +3,14 @@
 #define TROUPE_NODE_SRC_GATEWAY_GRPC_CALL_H_
 
 #include <atomic>
+#include <condition_variable>
 #include <functional>
 #include <memory>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "node/src/gateway/node_gateway.h"
+#include "troupe/core/mutex.h"
 #include "troupe/core/poller.h"
 #include "troupe/v1/gateway.grpc.pb.h"
 
@@ -43,17 +45,46 @@ class StreamCount {
   std::atomic<int> count_ = 0;  // Only a count: it orders nothing.
 };
 
+// Counts the AsyncCalls that exist. A server that has shut down does not wait
+// for them, and an operation on a queue that has shut down aborts. Thread-safe.
+class LiveCalls {
+ public:
+  struct Exit {
+    void operator()(LiveCalls* live) const {
+      Lock lock(live->mutex_);
+      if (--live->count_ == 0) live->none_.notify_all();
+    }
+  };
+  using Place = std::unique_ptr<LiveCalls, Exit>;
+
+  Place Enter() {
+    Lock lock(mutex_);
+    ++count_;
+    return Place(this);
+  }
+  void AwaitNone() {
+    Lock lock(mutex_);
+    while (count_ > 0) none_.wait(mutex_);
+  }
+
+ private:
+  Mutex mutex_;
+  std::condition_variable_any none_;
+  size_t count_ ABSL_GUARDED_BY(mutex_) = 0;
+};
+
 // The workers serve these as they poll, so a message crosses no thread.
 using AsyncMethods =
     v1::Gateway::WithAsyncMethod_Ask<v1::Gateway::WithAsyncMethod_Tell<
-        v1::Gateway::WithAsyncMethod_Session<v1::Gateway::Service>>>;
+        v1::Gateway::WithRawMethod_Session<v1::Gateway::Service>>>;
 
-// All of it outlives the server, which waits for every AsyncCall to be gone.
+// All of it outlives every AsyncCall, since stopping waits for `live`.
 struct Serving {
   AsyncMethods& methods;
   grpc::ServerCompletionQueue& queue;
   NodeGateway& gateway;
   StreamCount& streams;
+  LiveCalls& live;
 };
 
 // A call of one of the AsyncMethods. It lives until it has ended or been
@@ -103,6 +134,7 @@ class AsyncCall : public std::enable_shared_from_this<AsyncCall> {
 
  private:
   const Serving serving_;
+  const LiveCalls::Place counted_ = serving_.live.Enter();
   grpc::ServerContext context_;
 };
 

@@ -1,6 +1,7 @@
 #include "node/src/gateway/grpc_sends.h"
 
 #include <atomic>
+#include <chrono>
 #include <memory>
 #include <utility>
 
@@ -21,6 +22,10 @@ void AddTrace(const grpc::ServerContext& context, v1::SendRequest& request) {
 // keeps for each beside its bytes.
 constexpr size_t kMostUnwrittenBytes = 256 << 20;
 constexpr size_t kOverheadBytes = 16 << 10;
+// A reply up to this size fits any usual window, so it does not wait.
+constexpr size_t kSmallBytes = 16 << 10;
+// How long a reply may wait for its client, while that limit is reached.
+constexpr Duration kPatience = std::chrono::seconds(3);
 using Unwritten = std::shared_ptr<std::atomic<size_t>>;
 
 template <class Response, auto kRequest, auto kSend>
@@ -52,15 +57,23 @@ class SendCall final : public AsyncCall {
 
   void Finish(const absl::StatusOr<Response>& result) {
     if (!result.ok()) return Fail(result.status());
-    if (*unwritten_ >= kMostUnwrittenBytes) {
+    const size_t size = result->ByteSizeLong();
+    if (size > kSmallBytes && *unwritten_ >= kMostUnwrittenBytes) {
       return Fail(OutcomeUnknown(
           absl::StatusCode::kResourceExhausted,
           "the reply was dropped, since clients read too slowly"));
     }
-    const size_t bytes = kOverheadBytes + result->ByteSizeLong();
+    const size_t bytes = kOverheadBytes + size;
     *unwritten_ += bytes;
-    writer_.Finish(*result, grpc::Status::OK,
-                   Then([this, bytes](bool) { *unwritten_ -= bytes; }));
+    const Timer timer = system().Every(kPatience, [weak = Weak<SendCall>()] {
+      const auto call = weak.lock();
+      if (call && *call->unwritten_ >= kMostUnwrittenBytes)
+        call->context().TryCancel();
+    });
+    writer_.Finish(*result, grpc::Status::OK, Then([this, bytes, timer](bool) {
+      timer.Cancel();
+      *unwritten_ -= bytes;
+    }));
   }
 
   // An error needs no room in the client's window.

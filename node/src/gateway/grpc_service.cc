@@ -22,10 +22,12 @@ class Service : public AsyncMethods {
   explicit Service(NodeGateway& gateway) : gateway_(gateway) {}
 
   void Serve(grpc::ServerCompletionQueue& queue) {
-    const Serving serving = {*this, queue, gateway_, streams_};
+    const Serving serving = {*this, queue, gateway_, streams_, live_};
     ServeSessions(serving);
     ServeSends(serving);
   }
+
+  void AwaitAsyncCalls() { live_.AwaitNone(); }
 
   grpc::Status ListMembers(Context* context, const Empty* request,
                            v1::ListMembersResponse* response) override {
@@ -93,6 +95,7 @@ class Service : public AsyncMethods {
 
   NodeGateway& gateway_;
   StreamCount streams_;
+  LiveCalls live_;
   std::atomic<int> calls_ = 0;  // Only a count: it orders nothing.
 };
 
@@ -100,7 +103,8 @@ class Service : public AsyncMethods {
 
 GrpcService MakeGrpcService(NodeGateway& gateway) {
   const auto service = std::make_shared<Service>(gateway);
-  return {service, std::bind_front(&Service::Serve, service)};
+  return {service, std::bind_front(&Service::Serve, service),
+          std::bind_front(&Service::AwaitAsyncCalls, service)};
 }
 
 }  // namespace troupe::node

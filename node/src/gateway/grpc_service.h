@@ -17,6 +17,7 @@ namespace troupe::node {
 struct GrpcService {
   std::shared_ptr<grpc::Service> service;
   std::function<void(grpc::ServerCompletionQueue&)> on_serving;
+  std::function<void()> on_stopping;
 };
 
 // The service troupe.v1.Gateway. Both it and `gateway` must outlive the server.

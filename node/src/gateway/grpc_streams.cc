@@ -7,8 +7,11 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "google/protobuf/io/coded_stream.h"
+#include "grpcpp/support/proto_buffer_reader.h"
 #include "node/src/gateway/outlet.h"
 #include "node/src/gateway/session_calls.h"
+#include "node/src/text.h"
 #include "troupe/remote/internal/bell.h"
 
 namespace troupe::node {
@@ -20,6 +23,38 @@ constexpr Duration kTick = std::chrono::milliseconds(50);
 v1::Answers::State StateOf(const NodeGateway& gateway) {
   if (!gateway.Openness().ok()) return v1::Answers::CLOSING;
   return gateway.Readiness().ok() ? v1::Answers::READY : v1::Answers::UNREADY;
+}
+
+// Whether the message has few enough fields to be a batch. Parsing gives each a
+// cost far above its bytes.
+bool HasFewFields(grpc::ByteBuffer& bytes) {
+  enum WireType { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
+  // Forms, columns that are not packed, and a few more.
+  constexpr int kMostFields = 5 * SessionCalls::kMostCalls;
+  grpc::ProtoBufferReader reader(&bytes);
+  google::protobuf::io::CodedInputStream in(&reader);
+  for (int fields = 0; fields <= kMostFields; ++fields) {
+    const uint32_t tag = in.ReadTag();
+    if (tag == 0) return true;
+    const uint32_t type = tag & 7;
+    uint64_t number = 0;
+    int size = type == kFixed64 ? 8 : type == kFixed32 ? 4 : 0;
+    const bool known = type == kVarint      ? in.ReadVarint64(&number)
+                       : type == kDelimited ? in.ReadVarintSizeAsInt(&size)
+                                            : size > 0;
+    if (!known || !in.Skip(size)) return false;
+  }
+  return false;
+}
+
+// It empties `bytes`.
+absl::StatusOr<v1::Calls> ParseCalls(grpc::ByteBuffer& bytes) {
+  v1::Calls calls;
+  if (HasFewFields(bytes) &&
+      grpc::SerializationTraits<v1::Calls>::Deserialize(&bytes, &calls).ok())
+    return calls;
+  return Invalid("a batch is not a valid troupe.v1.Calls of at most ",
+                 SessionCalls::kMostCalls, " calls, with its text in UTF-8");
 }
 
 // Two chains of steps run side by side, each on whichever thread its last
@@ -60,12 +95,14 @@ class Session final : public AsyncCall {
   }
 
   void Read() {
-    v1::Calls().Swap(&calls_);  // Large messages must not pin their memory.
-    stream_.Read(&calls_, Then([this](bool read) { OnRead(read); }));
+    stream_.Read(&batch_, Then([this](bool read) { OnRead(read); }));
   }
 
   void OnRead(bool read) {
-    if (read) fault_ = session_->Begin(calls_);
+    if (read) {
+      const absl::StatusOr<v1::Calls> calls = ParseCalls(batch_);
+      fault_ = calls.ok() ? session_->Begin(*calls) : calls.status();
+    }
     if (!read || !fault_.ok()) return outlet_->Finish();
     const Duration pause = session_->TakePause();
     // The receivers go first, so that their replies count against the next
@@ -88,7 +125,13 @@ class Session final : public AsyncCall {
     while ((taken = outlet_->Take(answers)) == Outlet::Taken::kNews) {
       if (outlet_->TryUnpause()) Read();
       if (!Stamp(answers)) continue;
-      return stream_.Write(answers, Then([this](bool written) {
+      grpc::ByteBuffer bytes;
+      bool own = false;
+      if (!grpc::SerializationTraits<v1::Answers>::Serialize(answers, &bytes,
+                                                             &own)
+               .ok())
+        return context().TryCancel();
+      return stream_.Write(bytes, Then([this](bool written) {
                              if (written)
                                write_.Post(system(), shared_from_this());
                            }));
@@ -114,17 +157,20 @@ class Session final : public AsyncCall {
   }
 
   void Finish(const absl::Status& status) {
-    stream_.Finish(ToGrpc(context(), status), Then([](bool) {}));
+    stream_.Finish(
+        ToGrpc(context(), WithOutcome(status, Outcome::kNotDelivered)),
+        Then([](bool) {}));
   }
 
-  grpc::ServerAsyncReaderWriter<v1::Answers, v1::Calls> stream_{&context()};
+  grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer> stream_{
+      &context()};
   StreamCount::Place place_;
   std::shared_ptr<Outlet> outlet_;
   Timer ticks_;
 
   // For reading.
   Step read_{[this] { ReadUnlessFull(); }};
-  v1::Calls calls_;
+  grpc::ByteBuffer batch_;
   std::optional<SessionCalls> session_;
   absl::Status fault_;  // The writer's, once the outlet is over.
 

@@ -24,6 +24,7 @@ constexpr size_t kMostBytes = 64 << 20;
 // What an answer or a publication takes beyond its content.
 constexpr size_t kOverheadBytes = 256;
 constexpr Duration kLinger = std::chrono::milliseconds(1);
+constexpr size_t kMostChanges = 1000;
 constexpr size_t kMostSubscriptions = 10'000;
 
 size_t BytesOf(const v1::Payload& payload) {
@@ -165,14 +166,28 @@ void Outlet::Nudge() {
   wake_();
 }
 
+void Outlet::BeginChange() {
+  Lock lock(mutex_);
+  ++changes_;
+}
+
+void Outlet::EndChange() {
+  Lock lock(mutex_);
+  --changes_;
+}
+
+bool Outlet::Full() const {
+  return bytes_ >= kFullBytes || changes_ >= kMostChanges;
+}
+
 bool Outlet::PauseIfFull() {
   Lock lock(mutex_);
-  return paused_ = bytes_ >= kFullBytes;
+  return paused_ = Full();
 }
 
 bool Outlet::TryUnpause() {
   Lock lock(mutex_);
-  return bytes_ < kFullBytes && std::exchange(paused_, false);
+  return !Full() && std::exchange(paused_, false);
 }
 
 void Outlet::Finish() {
@@ -200,14 +215,9 @@ bool Outlet::Publish(v1::Publication& publication) {
 
 Future<Done> Outlet::Subscribe(const v1::SubscribeRequest& request) {
   absl::Status named = PubSub::CheckName(request.topic());
-  if (!request.group().empty())
-    named.Update(PubSub::CheckName(request.group()));
+  named.Update(PubSub::CheckGroup(request.group()));
+  if (!named.ok()) return Settled<Done>(named);
   Subscription subscription;
-  if (!named.ok()) {
-    // It refuses them too, and says which is wrong.
-    return End({request.topic(), request.group(),
-                AnyRef(MakeRef<Feed>(shared_from_this(), 0, false))});
-  }
   {
     Lock lock(mutex_);
     if (closed_)

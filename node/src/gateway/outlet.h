@@ -45,7 +45,13 @@ class Outlet : public std::enable_shared_from_this<Outlet> {
   // Makes Take give news at once, though it may be empty.
   void Nudge();
 
-  // If much is unwritten, no more calls are to be read until TryUnpause.
+  // Count the calls about subscriptions, which may wait long for a member. Each
+  // ends before it is answered.
+  void BeginChange();
+  void EndChange();
+
+  // If much is unwritten or many changes wait, no more calls are to be read
+  // until TryUnpause.
   bool PauseIfFull();
   bool TryUnpause();
 
@@ -77,6 +83,7 @@ class Outlet : public std::enable_shared_from_this<Outlet> {
   void EndAll();
   // True if the caller must wake the writer, once it has unlocked.
   [[nodiscard]] bool Changed() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool Full() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool Ripe() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void AddReply(uint64_t call, const google::protobuf::Message& reply)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -102,6 +109,7 @@ class Outlet : public std::enable_shared_from_this<Outlet> {
   bool attended_ ABSL_GUARDED_BY(mutex_) = false;
   bool paused_ ABSL_GUARDED_BY(mutex_) = false;
   uint64_t taken_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t changes_ ABSL_GUARDED_BY(mutex_) = 0;
   size_t expected_ ABSL_GUARDED_BY(mutex_) = 0;
   bool finished_ ABSL_GUARDED_BY(mutex_) = false;
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;

@@ -17,9 +17,11 @@ bool IsInternal(const std::string& type) {
   return absl::StartsWith(type, "troupe.v1.") && type != "troupe.v1.ActorRef";
 }
 
-absl::StatusOr<const MessageType*> FindPublicType(const std::string& name) {
+absl::StatusOr<const MessageType*> FindPublicType(const std::string& name,
+                                                  bool suggest) {
   const MessageType* const type = FindMessageType(name);
   if (type != nullptr && !IsInternal(name)) return type;
+  if (!suggest) return Invalid("unknown message type ", Quote(name));
   if (!IsInternal(name) &&
       google::protobuf::DescriptorPool::generated_pool()->FindMessageTypeByName(
           name) != nullptr) {

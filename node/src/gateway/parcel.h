@@ -21,7 +21,9 @@ struct Parcel {
 // for outsiders to send or see.
 bool IsInternal(const std::string& type);
 
-absl::StatusOr<const MessageType*> FindPublicType(const std::string& name);
+// With `suggest`, an error names a type that may have been meant.
+absl::StatusOr<const MessageType*> FindPublicType(const std::string& name,
+                                                  bool suggest = true);
 absl::Status CheckKey(const std::string& idempotency_key);
 absl::StatusOr<Duration> ReadTimeout(const google::protobuf::Duration& given);
 

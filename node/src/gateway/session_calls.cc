@@ -15,7 +15,10 @@ namespace {
 using client_internal::AllBelow;
 using client_internal::Total;
 
-constexpr int kMostCalls = 10'000;
+constexpr int kMostCalls = SessionCalls::kMostCalls;
+constexpr size_t kLongestName = 16 << 10;
+// In a batch, since each takes a search.
+constexpr int kMostSuggestions = 8;
 // Of a name that every call of a form would otherwise copy.
 constexpr size_t kShownBytes = 1024;
 
@@ -43,8 +46,8 @@ std::string TargetOf(const v1::Calls::Form& form, std::string_view id) {
 }  // namespace
 
 absl::Status SessionCalls::Begin(const v1::Calls& calls) {
-  if (const absl::Status sound = Check(calls); !sound.ok())
-    return WithOutcome(sound, Outcome::kNotDelivered);
+  if (absl::Status sound = Check(calls); !sound.ok()) return sound;
+  unknown_types_ = 0;
   start_ = std::chrono::steady_clock::now();
   for (const v1::Calls::Form& form : calls.forms()) {
     plans_.push_back(
@@ -123,8 +126,11 @@ void SessionCalls::Send(Plan& plan, std::string_view id,
   if (admitted.ok()) gateway_.Exit();
 }
 
-absl::Status SessionCalls::LookUp(Plan& plan) const {
+absl::Status SessionCalls::LookUp(Plan& plan) {
   const v1::Calls::Form& form = *plan.form;
+  if (std::max({form.target().size(), form.entity_type().size(),
+                form.type().size()}) > kLongestName)
+    return Invalid("a target or a type has at most ", kLongestName, " bytes");
   const absl::StatusOr<Duration> timeout =
       form.timeout_ms() == 0
           ? gateway_.config().gateway.ask_timeout
@@ -135,8 +141,12 @@ absl::Status SessionCalls::LookUp(Plan& plan) const {
   plan.timeout = *timeout;
   if (absl::Status fits = CheckKey(form.idempotency_key()); !fits.ok())
     return fits;
-  const absl::StatusOr<const MessageType*> type = FindPublicType(form.type());
-  if (!type.ok()) return type.status();
+  const absl::StatusOr<const MessageType*> type =
+      FindPublicType(form.type(), unknown_types_ < kMostSuggestions);
+  if (!type.ok()) {
+    ++unknown_types_;
+    return type.status();
+  }
   plan.type = *type;
   if (form.has_entity_type()) {
     absl::StatusOr<AnyEntities> entities =
@@ -150,8 +160,12 @@ absl::Status SessionCalls::LookUp(Plan& plan) const {
 }
 
 absl::StatusOr<Parcel> SessionCalls::Unpack(Plan& plan, std::string_view id,
-                                            std::string_view binary) const {
-  if (!plan.found) plan.found = LookUp(plan);
+                                            std::string_view binary) {
+  if (!plan.found) {
+    // Each call of the form copies an error, so it is cut to what they show.
+    const absl::Status found = LookUp(plan);
+    plan.found.emplace(found.code(), found.message().substr(0, kShownBytes));
+  }
   if (!plan.found->ok()) return *plan.found;
   if (!plan.entities && !id.empty())
     return Invalid("a call has an id, but its form has no entity_type");
@@ -168,7 +182,9 @@ absl::StatusOr<Parcel> SessionCalls::Unpack(Plan& plan, std::string_view id,
 }
 
 void SessionCalls::AnswerWhen(Future<Done> done) {
+  outlet_->BeginChange();
   done.Then([outlet = outlet_, call = last_](const absl::StatusOr<Done>& end) {
+    outlet->EndChange();
     end.ok() ? outlet->Reply(call, Gateway::Empty::default_instance())
              : outlet->Fail(call, end.status());
   });

@@ -18,6 +18,8 @@ namespace troupe::node {
 // Begins the calls of one session, in order. Not thread-safe.
 class SessionCalls {
  public:
+  static constexpr int kMostCalls = 10'000;  // In a batch.
+
   SessionCalls(NodeGateway& gateway, std::shared_ptr<Outlet> outlet)
       : gateway_(gateway), outlet_(std::move(outlet)) {}
 
@@ -45,9 +47,9 @@ class SessionCalls {
 
   void BeginCall(Plan& plan, std::string_view id, std::string_view binary);
   void Send(Plan& plan, std::string_view id, std::string_view binary);
-  absl::Status LookUp(Plan& plan) const;
+  absl::Status LookUp(Plan& plan);
   absl::StatusOr<Parcel> Unpack(Plan& plan, std::string_view id,
-                                std::string_view binary) const;
+                                std::string_view binary);
   void AnswerWhen(Future<Done> done);
 
   NodeGateway& gateway_;
@@ -59,6 +61,7 @@ class SessionCalls {
   std::vector<Plan> plans_;
   Instant start_;
   size_t told_ = 0;
+  int unknown_types_ = 0;
 };
 
 }  // namespace troupe::node

@@ -92,6 +92,9 @@ void Subscriptions::Renew() {
       letters.push_back(
           {.target = entry->topic,
            .message = Message::Of(Subscribing{id, entry->options.group}),
+           // It also keeps a batch of them within the node's limit of calls.
+           .bytes = sizeof(Letter) + entry->topic->name().size() +
+                    entry->options.group.size(),
            .expiry = Instant::max()});
     }
   }

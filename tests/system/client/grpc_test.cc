@@ -162,54 +162,75 @@ TEST_F(GrpcTest, ASessionThatDoesNotReadIsSlowed) {
   EXPECT_LT(PeakMebibytes(), kAsks / 2);
 }
 
-TEST_F(GrpcTest, RepliesThatNobodyReadsAreBounded) {
-  demo::Ping ping;
-  ping.set_text(std::string(15 << 20, 'x'));
-  v1::SendRequest request;
-  request.set_target("/user/echo");
-  request.mutable_message()->set_type("troupe.demo.Ping");
-  request.mutable_message()->set_binary(ping.SerializeAsString());
-  request.mutable_timeout()->set_seconds(60);
+TEST_F(GrpcTest, RepliesThatNobodyReadsAreBoundedAndGivenUp) {
+  const auto echo_of = [](size_t bytes) {
+    demo::Ping ping;
+    ping.set_text(std::string(bytes, 'x'));
+    v1::SendRequest request;
+    request.set_target("/user/echo");
+    request.mutable_message()->set_type("troupe.demo.Ping");
+    request.mutable_message()->set_binary(ping.SerializeAsString());
+    request.mutable_timeout()->set_seconds(60);
+    return request;
+  };
+  const auto ask = [&](size_t bytes) {
+    grpc::ClientContext context;
+    v1::Payload reply;
+    return v1::Gateway::NewStub(channel_)
+        ->Ask(&context, echo_of(bytes), &reply)
+        .error_code();
+  };
   // Its window is too small for a reply that is not being read.
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
-  const auto channel = grpc::CreateCustomChannel(
-      node_.address(), grpc::InsecureChannelCredentials(), arguments);
-  const auto small_ask = [&] {
-    grpc::ClientContext context;
-    v1::SendRequest small;
-    small.set_target("/user/echo");
-    small.mutable_message()->set_type("troupe.demo.Ping");
-    v1::Payload reply;
-    return v1::Gateway::NewStub(channel_)->Ask(&context, small, &reply);
+  grpc::TemplatedGenericStub<v1::SendRequest, v1::Payload> stub(
+      grpc::CreateCustomChannel(node_.address(),
+                                grpc::InsecureChannelCredentials(), arguments));
+  grpc::CompletionQueue queue;
+  const auto await = [&] {
+    void* tag = nullptr;
+    bool ok = false;
+    return queue.Next(&tag, &ok) && ok;
   };
-  {
-    grpc::CompletionQueue queue;
-    const auto await = [&] {
-      void* tag = nullptr;
-      bool ok = false;
-      return queue.Next(&tag, &ok) && ok;
-    };
-    std::deque<grpc::ClientContext> contexts;
-    std::vector<std::unique_ptr<
-        grpc::ClientAsyncReaderWriter<v1::SendRequest, v1::Payload>>>
-        unread;
-    for (int i = 0; i < 18; ++i) {
-      unread.push_back(
-          grpc::TemplatedGenericStub<v1::SendRequest, v1::Payload>(channel)
-              .PrepareCall(&contexts.emplace_back(), "/troupe.v1.Gateway/Ask",
-                           &queue));
-      unread.back()->StartCall(this);
-      ASSERT_TRUE(await());
-      unread.back()->WriteLast(request, {}, this);
-      ASSERT_TRUE(await());
-    }
-    EXPECT_TRUE(Eventually(
-        [&] { return small_ask().error_code() == grpc::RESOURCE_EXHAUSTED; }));
-    for (grpc::ClientContext& context : contexts) context.TryCancel();
-    EXPECT_TRUE(Eventually([&] { return small_ask().ok(); }));
+  const v1::SendRequest large = echo_of(15 << 20);
+  std::deque<grpc::ClientContext> contexts;
+  std::vector<std::unique_ptr<
+      grpc::ClientAsyncReaderWriter<v1::SendRequest, v1::Payload>>>
+      unread;
+  while (ask(100'000) != grpc::RESOURCE_EXHAUSTED) {
+    ASSERT_LT(unread.size(), 60);
+    unread.push_back(stub.PrepareCall(&contexts.emplace_back(),
+                                      "/troupe.v1.Gateway/Ask", &queue));
+    unread.back()->StartCall(this);
+    ASSERT_TRUE(await());
+    unread.back()->WriteLast(large, {}, this);
+    ASSERT_TRUE(await());
   }
+  EXPECT_EQ(ask(100), grpc::OK);
+  EXPECT_TRUE(Eventually([&] { return ask(100'000) == grpc::OK; }));
+}
+
+TEST_F(GrpcTest, SubscriptionsThatWaitForAMemberSlowTheirSession) {
+  Daemon& other = cluster_.Add();
+  ASSERT_TRUE(cluster_.Start());
+  constexpr uint64_t kInBatch = 1000;
+  v1::Calls calls;
+  for (uint64_t i = 0; i < kInBatch; ++i) {
+    AddCall(calls, v1::Calls::SUBSCRIBE, "", demo::Get())
+        .mutable_subscription()
+        ->set_topic("news");
+  }
+  other.Signal(SIGSTOP);
+  const auto stream = v1::Gateway::NewStub(channel_)->Session(&context_);
+  for (int i = 0; i < 4; ++i) ASSERT_TRUE(stream->Write(calls));
+  uint64_t answered = 0;
+  for (v1::Answers answers; answered < 4 * kInBatch;) {
+    ASSERT_TRUE(stream->Read(&answers));
+    answered += answers.replies().calls_size() + answers.errors_size();
+    ASSERT_LE(answers.taken(), answered + 2 * kInBatch);
+  }
+  other.Kill();
 }
 
 TEST_F(GrpcTest, TheSubscribeCommandPrintsWhatArrives) {
@@ -230,6 +251,8 @@ TEST_F(GrpcTest, TheSubscribeCommandPrintsWhatArrives) {
             R"({"type":"troupe.demo.Get","message":{}})"
             "\n");
   EXPECT_EQ(node_.Command({"subscribe", ""}).code, 2);
+  EXPECT_THAT(node_.Command({"subscribe", "a", "--group", "\t"}).err,
+              HasSubstr("the group"));
   EXPECT_THAT(Troupe({"subscribe", "a", "--node", node_.http_address()}).err,
               HasSubstr("`listen` address"));
 }

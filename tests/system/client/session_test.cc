@@ -219,9 +219,15 @@ TEST_F(SessionTest, AMalformedBatchEndsItsStream) {
        },
        "do not add up"},
       {[](v1::Calls& calls) {
-         calls.mutable_form_indexes()->Resize(10'001, 0);
+         while (calls.form_indexes_size() <= 10'000) calls.add_form_indexes(0);
        },
        "at most 10000"},
+      {[](v1::Calls& calls) { calls.mutable_forms(0)->set_target("\xFF"); },
+       "UTF-8"},
+      {[](v1::Calls& calls) {
+         while (calls.forms_size() < 60'000) calls.add_forms();
+       },
+       "not a valid"},
   };
   for (const auto& [spoil, cause] : cases) {
     v1::Calls calls;
@@ -236,6 +242,33 @@ TEST_F(SessionTest, AMalformedBatchEndsItsStream) {
     EXPECT_EQ(status.error_code(), grpc::INVALID_ARGUMENT);
     EXPECT_THAT(status.error_message(), HasSubstr(cause));
   }
+}
+
+TEST_F(SessionTest, BadNamesFailAloneAndCheaply) {
+  const std::string huge(1 << 20, 'x');
+  v1::Calls calls;
+  AddCall(calls, v1::Calls::ASK, "/user/" + huge, demo::Get());
+  AddCall(calls, v1::Calls::SUBSCRIBE, "", demo::Get())
+      .mutable_subscription()
+      ->set_topic(huge);
+  for (int i = 0; i < 20; ++i) {
+    AddCall(calls, v1::Calls::TELL, "/user/desk", demo::Get())
+        .set_type("troupe.demo.Gett");
+  }
+  AddCall(calls, v1::Calls::TELL, "/user/desk", demo::Get());
+  const auto stream = stub_->Session(&context_);
+  stream->WriteLast(calls, {});
+  std::vector<std::string> errors;
+  for (v1::Answers answers; stream->Read(&answers);) {
+    for (const v1::CallError& error : answers.errors())
+      errors.push_back(error.message());
+  }
+  ASSERT_EQ(errors.size(), 22);
+  EXPECT_THAT(errors[0], HasSubstr("at most 16384 bytes"));
+  EXPECT_THAT(errors[1], HasSubstr("the topic"));
+  EXPECT_THAT(errors[2], HasSubstr("did you mean"));
+  EXPECT_EQ(errors.back(), "unknown message type 'troupe.demo.Gett'");
+  EXPECT_TRUE(desk_->Next().Is<demo::Get>());
 }
 
 TEST_F(SessionTest, TellsAreSlowedAsTheirReceiverAsks) {
@@ -275,7 +308,13 @@ TEST_F(SessionTest, AClientThatMovesOnGivesUpItsShareOfAGroup) {
   EXPECT_TRUE(desk_->Next().sender().Tell(demo::Pong()));
 }
 
-TEST_F(SessionTest, ANodeStopsWhileAsksWait) {
+TEST_F(SessionTest, ANodeStopsWhileSessionsAreOpenAndAsksWait) {
+  std::deque<grpc::ClientContext> contexts(100);
+  std::vector<decltype(stub_->Session(&context_))> idle;
+  for (grpc::ClientContext& context : contexts) {
+    idle.push_back(stub_->Session(&context));
+    ReadUntil(idle.back(), [](const v1::Answers&) { return true; });
+  }
   v1::Calls calls;
   AddCall(calls, v1::Calls::ASK, "/user/desk", demo::Get())
       .set_timeout_ms(3'000'000);
@@ -320,16 +359,16 @@ class ScriptedNode final : public v1::Gateway::Service {
     return calls;
   }
 
-  // With a reply to the call `answered`, unless that is 0.
+  // With replies to the calls up to `answered`.
   void Write(v1::Answers::State state, uint64_t taken, uint64_t answered = 0) {
     v1::Answers answers;
     answers.set_state(state);
     answers.set_taken(taken);
     answers.set_max_message_bytes(1 << 20);
-    if (answered != 0) {
-      v1::Replies& replies = *answers.mutable_replies();
-      replies.add_types("google.protobuf.Empty");
-      replies.add_calls(answered);
+    v1::Replies& replies = *answers.mutable_replies();
+    replies.add_types("google.protobuf.Empty");
+    for (uint64_t call = 1; call <= answered; ++call) {
+      replies.add_calls(call);
       replies.add_type_indexes(0);
       replies.add_sizes(0);
     }
@@ -389,6 +428,23 @@ TEST_F(MoveTest, ASubscriptionThatTheOldNodeConfirmsLateIsMadeAnew) {
   EXPECT_FALSE(subscribed.Ready());
   new_->Write(v1::Answers::READY, 1, /*answered=*/1);
   EXPECT_EQ(subscribed.Wait().status(), absl::OkStatus());
+}
+
+TEST_F(MoveTest, ManySubscriptionsAreRenewedInBatchesThatANodeTakes) {
+  constexpr int kTopics = 10'001;
+  const AnyRef desk(MakeRef<Desk>(system_));
+  std::vector<Future<Done>> subscribed;
+  for (int i = 0; i < kTopics; ++i)
+    subscribed.push_back(client_.Subscribe(std::to_string(i), desk));
+  for (int read = 0; read < kTopics;) read += old_->Read().form_indexes_size();
+  old_->Write(v1::Answers::READY, kTopics, /*answered=*/kTopics);
+  for (Future<Done>& one : subscribed) ASSERT_TRUE(one.Wait().ok());
+  BeginMove(/*taken=*/kTopics);
+  for (int renewed = 0; renewed < kTopics;) {
+    const int calls = new_->Read().form_indexes_size();
+    ASSERT_TRUE(calls > 0 && calls <= 10'000) << calls;
+    renewed += calls;
+  }
 }
 
 TEST_F(MoveTest, GoesOnThoughTheOldNodeIsReadyAgain) {

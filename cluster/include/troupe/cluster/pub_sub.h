@@ -49,6 +49,8 @@ class PubSub {
   // A topic or group is named by 1 to 1024 bytes with no control characters.
   // The calls below fail with this error.
   static absl::Status CheckName(std::string_view name);
+  // The same for a group, where empty means none.
+  static absl::Status CheckGroup(std::string_view group);
 
   // Takes effect here at once, and ends when every member knows. After a
   // timeout it still holds, and spreads. It lasts until `subscriber` stops.

@@ -33,9 +33,11 @@ struct GrpcOptions {
   std::vector<grpc::Service*> services;
   // For their asynchronous methods: called once the server runs, with the queue
   // that the workers poll. Each tag must point to a std::function<void(bool
-  // ok)>, of which a copy is run. Stopping cancels the calls, and waits until
-  // their contexts are destroyed.
+  // ok)>, of which a copy is run.
   std::function<void(grpc::ServerCompletionQueue&)> on_serving;
+  // Called once stopping has cancelled their calls, while tags are still run.
+  // It must wait until none of them can start another operation.
+  std::function<void()> on_stopping;
 };
 
 // Carries frames over gRPC streams, on a server of its own. The system's
