@@ -9,6 +9,7 @@
 #include "troupe/core/check.h"
 #include "troupe/core/context.h"
 #include "troupe/core/metrics.h"
+#include "troupe/core/resident_memory.h"
 #include "troupe/core/system.h"
 
 namespace troupe::bench {
@@ -130,13 +131,13 @@ double Skynet() {
 double Idle() {
   constexpr int kCount = 1'000'000;
   ActorSystem system;
-  const double before = ResidentBytes();
+  const size_t before = ResidentMemory();
   std::vector<AnyRef> actors;
   actors.reserve(kCount);
   for (int i = 0; i < kCount; ++i)
     actors.push_back(system.Spawn<Echo<Number>>());
   std::this_thread::sleep_for(std::chrono::milliseconds(500));
-  return (ResidentBytes() - before) / kCount;
+  return static_cast<double>(ResidentMemory() - before) / kCount;
 }
 
 const Workload kWorkloads[] = {

@@ -1,8 +1,5 @@
 // troupe-bench WORKLOAD... prints "WORKLOAD VALUE UNIT" for each.
-#include <unistd.h>
-
 #include <cstdio>
-#include <fstream>
 
 #include "absl/synchronization/mutex.h"
 #include "bench/other_process.h"
@@ -18,13 +15,6 @@ Workload::Workload(const char* name, const char* unit, double (*run)())
 std::map<std::string, Workload>& Workload::All() {
   static auto* const all = new std::map<std::string, Workload>;
   return *all;
-}
-
-double ResidentBytes() {
-  double mapped = 0;
-  double resident = 0;
-  std::ifstream("/proc/self/statm") >> mapped >> resident;
-  return resident * static_cast<double>(sysconf(_SC_PAGESIZE));
 }
 
 }  // namespace troupe::bench

@@ -31,8 +31,6 @@ class Stopwatch {
       std::chrono::steady_clock::now();
 };
 
-double ResidentBytes();
-
 }  // namespace troupe::bench
 
 #endif  // TROUPE_BENCH_WORKLOAD_H_

@@ -11,6 +11,7 @@
 
 #include "absl/strings/str_format.h"
 #include "bench/persistence/bare.h"
+#include "tests/common/usage.h"
 #include "tests/system/persistence/bank.h"
 #include "troupe/core/check.h"
 #include "troupe/core/when.h"
@@ -203,9 +204,9 @@ std::string Alone(StoreServer& store, BareStore& bare) {
 
 // The most resident memory since the last call, in MiB.
 double TakePeakMemory() {
-  const std::string status = test::ReadFile("/proc/self/status");
+  const auto peak = static_cast<double>(test::PeakResidentBytes());
   std::ofstream("/proc/self/clear_refs") << 5;
-  return std::stod(status.substr(status.find("VmHWM:") + 6)) / 1024;
+  return peak / (1 << 20);
 }
 
 std::string Replay(StoreServer& store, BareStore& bare) {

@@ -1,16 +1,19 @@
 // The writing half of json.h. To print fields that hold their default, Protobuf
 // 3.21 builds a tree in which each node copies its whole path: time and memory
 // grow with size times depth, to gigabytes for one request. So messages are
-// walked here, and only the well-known types are left to the library.
+// walked here, and only the types with a form of their own are left to the
+// library.
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <cstdint>
+#include <memory>
 #include <string_view>
 #include <utility>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "google/protobuf/any.pb.h"
 #include "google/protobuf/descriptor.h"
 #include "google/protobuf/util/json_util.h"
 #include "node/src/json.h"
@@ -22,8 +25,9 @@ namespace {
 namespace pb = google::protobuf;
 using Field = pb::FieldDescriptor;
 
-constexpr int kMaxDepth = 100;  // As for parsing a binary message.
-constexpr int kSingular = -1;   // In place of an index.
+constexpr int kMaxDepth = 100;   // As for parsing a binary message.
+constexpr int kMaxAnyDepth = 8;  // Each level is a copy.
+constexpr int kSingular = -1;    // In place of an index.
 
 // Characters that would hide or reorder text in a terminal, or end a line.
 bool IsInvisible(uint32_t code) {
@@ -88,6 +92,10 @@ void AppendReal(Real value, std::string& out) {
   out.append(text, std::to_chars(text, std::end(text), value, format).ptr);
 }
 
+bool HasOwnForm(const pb::Descriptor& type) {
+  return type.well_known_type() != pb::Descriptor::WELLKNOWNTYPE_UNSPECIFIED;
+}
+
 class Writer {
  public:
   explicit Writer(FieldSpelling spelling) : spelling_(spelling) {}
@@ -106,10 +114,17 @@ class Writer {
       fault_ = absl::StrCat("it is nested deeper than ", kMaxDepth);
       return;
     }
-    if (type.file()->package() == "google.protobuf")
-      return WriteWellKnown(message);
-    ++depth_;
+    if (type.well_known_type() == pb::Descriptor::WELLKNOWNTYPE_ANY)
+      return WriteAny(message);
+    if (HasOwnForm(type)) return WriteOwnForm(message);
     out_ += '{';
+    WriteFields(message);
+    Close('}');
+  }
+
+  void WriteFields(const pb::Message& message) {
+    const pb::Descriptor& type = *message.GetDescriptor();
+    ++depth_;
     for (int i = 0; i < type.field_count(); ++i) {
       const Field& field = *type.field(i);
       if (!field.is_repeated() && field.has_presence() &&
@@ -124,24 +139,45 @@ class Writer {
                           : WriteValue(message, field, kSingular);
       out_ += ',';
     }
-    Close('}');
     --depth_;
   }
 
-  void WriteWellKnown(const pb::Message& message) {
-    pb::util::JsonPrintOptions options;
-    options.preserve_proto_field_names = spelling_ == FieldSpelling::kProto;
-    // The others have no defaults to print.
-    const bool any = message.GetDescriptor()->name() == "Any";
-#if GOOGLE_PROTOBUF_VERSION < 5026000
-    options.always_print_primitive_fields = any;
-#else
-    options.always_print_fields_with_no_presence = any;
-#endif
+  void WriteAny(const pb::Message& message) {
+    const auto& any = static_cast<const pb::Any&>(message);
+    out_ += '{';
+    if (any.type_url().empty() && any.value().empty()) return Close('}');
+    if (any_depth_ == kMaxAnyDepth) {
+      fault_ = absl::StrCat("an Any is nested deeper than ", kMaxAnyDepth);
+      return;
+    }
+    const std::string name =
+        any.type_url().substr(any.type_url().rfind('/') + 1);
+    const pb::Descriptor* const type =
+        pb::DescriptorPool::generated_pool()->FindMessageTypeByName(name);
+    const std::unique_ptr<pb::Message> packed(
+        type == nullptr ? nullptr
+                        : pb::MessageFactory::generated_factory()
+                              ->GetPrototype(type)
+                              ->New());
+    if (packed == nullptr || !packed->ParseFromString(any.value())) {
+      fault_ = absl::StrCat("an Any holds an unknown or damaged ",
+                            JsonString(name.substr(0, 200)));
+      return;
+    }
+    out_ += R"("@type":)";
+    AppendString(any.type_url(), out_);
+    out_ += HasOwnForm(*type) ? R"(,"value":)" : ",";
+    ++any_depth_;
+    HasOwnForm(*type) ? WriteMessage(*packed) : WriteFields(*packed);
+    --any_depth_;
+    Close('}');
+  }
+
+  void WriteOwnForm(const pb::Message& message) {
     std::string json;
-    const auto status = pb::util::MessageToJsonString(message, &json, options);
+    const auto status = pb::util::MessageToJsonString(message, &json);
     if (!status.ok()) fault_ = std::string(status.message());
-    out_ += json;
+    out_ += json.empty() ? "null" : json;  // A Value with no kind.
   }
 
   void WriteAll(const pb::Message& message, const Field& field) {
@@ -236,6 +272,7 @@ class Writer {
   std::string out_;
   std::string fault_;
   int depth_ = 0;
+  int any_depth_ = 0;
 };
 
 }  // namespace

@@ -124,7 +124,10 @@ void Coordinator::Advance(Instant now) {
   }
   hush_.Advance(now, moving);
   if (hush_.holds_moves()) return;
-  for (auto& [type, table] : tables_) table.StartMoves(now, entities);
+  for (auto& [type, table] : tables_) {
+    table.StartMoves(now, hush_.quiet(), entities);
+    if (table.moving() && !std::exchange(moving, true)) hush_.OnFirstMove();
+  }
 }
 
 bool Coordinator::Behind(const RegionRecord& region) const {

@@ -21,6 +21,9 @@ static_assert(kLongestEbb + kLongestQuiet < kLongestHush);
 
 }  // namespace
 
+// The asks that met the gates of earlier moves say nothing of this one.
+void Hush::OnFirstMove() { TakeAsks(); }
+
 void Hush::OnStall(Instant now) {
   if (stage_ != kIdle || now < not_before_) return;
   Enter(kAsking, now);

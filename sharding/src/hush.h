@@ -21,8 +21,11 @@ class Hush {
   bool holds_moves() const { return stage_ == kAsking || stage_ == kEbbing; }
   // Whether those under way must be called off.
   bool ebbing() const { return stage_ == kEbbing; }
+  bool quiet() const { return stage_ == kQuiet; }
   bool idle() const { return stage_ == kIdle; }
 
+  // A move has started while no other was under way.
+  void OnFirstMove();
   // A drain has been called off.
   void OnStall(Instant now);
   // `moving`: whether any shard is between homes.

@@ -135,8 +135,8 @@ void Shard::ExpireAsks(Instant now) {
         next_expiry_ = std::min(next_expiry_, expiry);
       } else {
         context_->Refuse(id, std::move(message), DeadLetterReason::kUnreachable,
-                         "its shard had no home within reach for as long as "
-                         "the ask could wait");
+                         "its shard had no home within reach, or was held for "
+                         "a move, for as long as the ask could wait");
       }
     }
     context_->buffered -= std::erase_if(

@@ -230,12 +230,12 @@ void ShardTable::StartClosing(int id, Instant now) {
   Set(id, v1::SHARD_PHASE_CLOSING, shard.owner);
 }
 
-void ShardTable::StartMoves(Instant now, uint64_t& moving) {
+void ShardTable::StartMoves(Instant now, bool quiet, uint64_t& moving) {
   if (misplaced_.empty() || !ledger_.AllHave(roll_call_)) return;
   for (auto next = misplaced_.begin(); next != misplaced_.end();) {
     const int id = *next++;
     Shard& shard = shards_[id];
-    if (now < shard.deadline) continue;
+    if (now < shard.deadline && (!quiet || shard.tried_in_quiet)) continue;
     shard.entities =
         ledger_.regions.at(shard.owner).ShardSize(settings_.type());
     const bool fits =
@@ -244,6 +244,7 @@ void ShardTable::StartMoves(Instant now, uint64_t& moving) {
     // With nowhere to go, there is no service left to protect.
     if (!fits && shard.target != kNobody) return;
     moving += shard.entities;
+    shard.tried_in_quiet = quiet;
     shard.stalled_at = now + 4 * FirstPatience(shard.entities);
     StartClosing(id, now);
   }

@@ -66,7 +66,8 @@ class ShardTable {
   // Leaves out moves that have stalled, so that they hold up no others.
   uint64_t EntitiesMoving(Instant now) const;
   // `moving` counts the entities that move in all tables, and is added to.
-  void StartMoves(Instant now, uint64_t& moving);
+  // `quiet`: a hush has cleared the way, so a move need not wait out its pause.
+  void StartMoves(Instant now, bool quiet, uint64_t& moving);
 
   // Adds the entries that changed after `version`.
   void AddChanges(uint64_t version, v1::ShardUpdate& update) const;
@@ -90,6 +91,9 @@ class ShardTable {
                             // finished.
     int call_offs = 0;      // Since it last moved.
     uint64_t entities = 0;  // About as many as its move carries.
+    // Whether its last try began in a quiet. It is then stuck on something
+    // else.
+    bool tried_in_quiet = false;
     Instant stalled_at = Instant::min();  // If that move has not ended by then.
     // When the move is called off or, after that, may be tried again.
     Instant deadline = Instant::min();

@@ -29,6 +29,8 @@ constexpr char kEveryShape[] = R"({
   "maybe": 0, "chosen": "", "byName": {"": {}, "b": {"small": 1}},
   "byNumber": {"-1": "x"}, "byFlag": {"true": "3"}, "inner": {"inner": {}},
   "time": "1.500s", "free": {"a": [1, null, {}]},
+  "source": {}, "more": [
+  {"@type": "type.googleapis.com/google.protobuf.Duration", "value": "1s"}],
   "packed": {"@type": "type.googleapis.com/troupe.test.Shapes", "small": 2}})";
 
 pb::Value Read(const std::string& json) {
@@ -93,6 +95,28 @@ TEST(JsonTest, WritesAnyDepthThatCanBeParsedAndRefusesMore) {
   level->mutable_inner();
   EXPECT_THAT(std::string(ToJson(shapes).status().message()),
               HasSubstr("nested deeper than 100"));
+}
+
+TEST(JsonTest, AValueWithNoKindIsNull) {
+  Shapes shapes;
+  shapes.add_values();
+  shapes.add_values()->set_bool_value(true);
+  shapes.add_more();
+  const std::string json = ToJson(shapes).value();
+  EXPECT_THAT(json, HasSubstr(R"("values":[null,true],"more":[{}])"));
+}
+
+TEST(JsonTest, AnAnyThatIsUnknownOrTooDeepIsAnError) {
+  Shapes shapes;
+  for (int depth = 0; depth <= 8; ++depth) {
+    ASSERT_EQ(ToJson(shapes).status(), absl::OkStatus());
+    ASSERT_TRUE(shapes.mutable_packed()->PackFrom(Shapes(shapes)));
+  }
+  EXPECT_THAT(std::string(ToJson(shapes).status().message()),
+              HasSubstr("an Any is nested deeper than 8"));
+  shapes.mutable_packed()->set_type_url("host/no.Such");
+  EXPECT_THAT(std::string(ToJson(shapes).status().message()),
+              HasSubstr(R"(unknown or damaged "no.Such")"));
 }
 
 TEST(JsonTest, AWellKnownTypeThatIsOutOfRangeIsAnError) {

@@ -192,6 +192,7 @@ class ShardingProcess final : public Process, private sharding::ShardHost {
   std::optional<std::string> Release(int shard) override {
     const Entity& entity = entities_.at(shard);
     if (!entity.mailbox.empty() || !leased()) return std::nullopt;
+    if (model_.options.drains_need_a_hush && !hushed()) return std::nullopt;
     std::string parcel = absl::StrCat(std::string(kParcelPrefix), entity.count);
     Discard(shard);
     return parcel;

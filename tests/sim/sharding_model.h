@@ -36,6 +36,8 @@ struct ShardingModelOptions {
   // Whether what entities send counts as asks, which a stalled move answers
   // with a hush.
   bool entities_ask = true;
+  // Whether they await each other so busily that a drain ends only in a hush.
+  bool drains_need_a_hush = false;
   // How many entities each shard is said to hold.
   size_t shard_size = 1;
   // Adjusts a node as it starts.

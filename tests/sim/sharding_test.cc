@@ -272,6 +272,33 @@ TEST_F(ShardingStory, AStallAmongEntitiesThatAskHushesEveryGateBriefly) {
   EXPECT_EQ(model_.dead_letters, 0);
 }
 
+// Large shards pause between tries for longer than a hush lasts.
+TEST_F(ShardingStory, TheShardThatBroughtOnAHushMovesInIt) {
+  model_.options.entities.shards = 3;
+  model_.shards.resize(3);
+  model_.options.shard_size = 50'000;
+  model_.options.slow_handler = 1ms;
+  model_.options.send_every = 50ms;
+  Form(3);
+  model_.options.drains_need_a_hush = true;
+  const uint64_t call_offs = Sum(&ShardHistory::call_offs);
+  Leave(0);
+  EXPECT_EQ(Sum(&ShardHistory::call_offs), call_offs + 1);
+}
+
+TEST_F(ShardingStory, TheAsksOfEarlierMovesBringOnNoHush) {
+  model_.options.send_every = 5ms;
+  model_.options.slow_handler = 1ms;
+  Form(4);
+  Leave(3);
+  model_.options.entities_ask = false;
+  model_.options.slow_handler = 5s;
+  world_.RunFor(20s);
+  Leave(2);
+  EXPECT_GT(Sum(&ShardHistory::call_offs), 0);
+  EXPECT_EQ(Sum(&ShardHistory::narrowings), 0);
+}
+
 TEST_F(ShardingStory, AHushDoesNotWaitForADeadCoordinatorsHeir) {
   model_.options.lossless = false;
   FormWithSlowHandlers();
