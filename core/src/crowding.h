@@ -15,7 +15,7 @@ class Crowding {
  public:
   struct Sample {
     Instant now;
-    Duration polling;  // In all, in polls that found something.
+    Duration polling;  // In all, spent on network traffic.
     int awake;         // Workers.
   };
 

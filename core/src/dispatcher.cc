@@ -159,10 +159,7 @@ bool Dispatcher::Poll(Instant now) {
   last_poll_.store(now, std::memory_order_relaxed);
   Poller* poller = poller_;
   const bool any = poller != nullptr && poller->Poll();
-  if (any)
-    polling_time_.store(polling_time_.load(std::memory_order_relaxed) +
-                            (std::chrono::steady_clock::now() - now),
-                        std::memory_order_relaxed);
+  if (any) CountNetworkTime(std::chrono::steady_clock::now() - now);
   in_poller_.store(false, std::memory_order_release);
   return any;
 }

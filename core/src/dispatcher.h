@@ -57,6 +57,10 @@ class Dispatcher {
   void QueueOverdue(Runnable* work) { overdue_.Push(work, false); }
 
   void SetPoller(Poller* poller);
+  // See Crowding.
+  void CountNetworkTime(Duration time) {
+    network_time_.fetch_add(time.count(), std::memory_order_relaxed);
+  }
 
   // While it is set no thread ends, so a pinned actor keeps its thread-locals.
   void KeepThreads(bool keep) { keeps_threads_ = keep; }
@@ -131,7 +135,7 @@ class Dispatcher {
   alignas(64) std::atomic<bool> in_poller_ =
       false;  // A lock that is only tried.
   std::atomic<Instant> last_poll_ = Instant();
-  std::atomic<Duration> polling_time_ = Duration::zero();
+  std::atomic<Duration::rep> network_time_ = 0;
 
   alignas(64) RunQueue injected_;
   // What was to run next on a worker that got stuck, and backlogged actors.

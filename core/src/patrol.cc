@@ -65,7 +65,8 @@ bool Patrol::Visit(Dispatcher& dispatcher, Instant now) {
   }
   const Dispatcher::Shape& shape = dispatcher.shape_;
   const int useful = dispatcher.crowding_.Limit(
-      shape.parallelism, {now, dispatcher.polling_time_, dispatcher.awake_},
+      shape.parallelism,
+      {now, Duration(dispatcher.network_time_), dispatcher.awake_},
       OnlineCores(), RunnableThreads);
   const int wanted = std::max(useful + blocked, hogs + 1);
   dispatcher.allowed_ = std::min(wanted, shape.parallelism + shape.spares);

@@ -4,6 +4,7 @@
 
 #include "core/src/cell.h"
 #include "core/src/runtime.h"
+#include "troupe/core/network_time.h"
 #include "troupe/core/pause.h"
 
 namespace troupe {
@@ -62,6 +63,10 @@ uint64_t ActorSystem::DeadLetters() const {
 
 absl::Status ActorSystem::Shutdown(Duration timeout) {
   return runtime_->Shutdown(timeout);
+}
+
+void CountNetworkTime(ActorSystem& system, Duration time) {
+  system.runtime().shared_pool().CountNetworkTime(time);
 }
 
 void SetPaused(ActorSystem& system, bool paused) {

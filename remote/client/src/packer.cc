@@ -47,7 +47,8 @@ const char* Packer::Add(const Letter& letter, Instant now) {
 
 void Packer::Clear() {
   // Large messages must not pin their memory.
-  v1::Calls().Swap(&calls_);
+  calls_.data().size() > kPlentyBytes ? v1::Calls().Swap(&calls_)
+                                      : calls_.Clear();
   shared_.clear();
 }
 

@@ -1,11 +1,13 @@
 #include "remote/client/src/reply_queue.h"
 
+#include <chrono>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "remote/client/src/subscriptions.h"
+#include "troupe/core/network_time.h"
 #include "troupe/core/outcome.h"
 
 namespace troupe::client_internal {
@@ -77,7 +79,9 @@ void ReplyQueue::Run() {
     Lock lock(mutex_);
     first = std::move(waiting_.front());
   }
+  const Instant start = std::chrono::steady_clock::now();
   Deliver(std::move(first));
+  CountNetworkTime(*system_, std::chrono::steady_clock::now() - start);
   bool more = false;
   {
     Lock lock(mutex_);

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "grpcpp/channel.h"
+#include "troupe/core/network_time.h"
 #include "troupe/core/outcome.h"
 #include "troupe/remote/internal/batching.h"
 
@@ -14,7 +15,7 @@ namespace troupe::client_internal {
 namespace {
 
 // Small enough that the node works on one while the next is being made.
-constexpr size_t kBatchBytes = 96 << 10;
+constexpr size_t kBatchBytes = 48 << 10;
 
 bool Fits(const v1::Replies& replies) {
   return replies.type_indexes_size() == replies.calls_size() &&
@@ -226,6 +227,7 @@ void Session::Write() {
     sound = letters.empty() || stream_->Write(packer.calls());
     letters.clear();
     packer.Clear();
+    CountNetworkTime(backlog_.system(), backlog_.system().Now() - now);
   }
   if (sound) stream_->WritesDone();
   Lock lock(mutex_);

@@ -17,7 +17,7 @@ namespace troupe::client_internal {
 // writer waits a moment for its batch to have this many, or kPlentyBytes.
 inline size_t WorthWaitingFor(size_t under_way) {
   constexpr size_t kFew = 32;
-  constexpr size_t kPlenty = 320;
+  constexpr size_t kPlenty = 200;
   return under_way < kFew ? 0 : std::min(under_way / 2, kPlenty);
 }
 inline constexpr size_t kPlentyBytes = 256 << 10;
