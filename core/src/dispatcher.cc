@@ -178,6 +178,20 @@ void Dispatcher::SetPoller(Poller* poller) {
   while (in_poller_.load()) std::this_thread::yield();
 }
 
+bool Dispatcher::AtRest() {
+  std::lock_guard lock(mutex_);
+  return awake_ == paused_;
+}
+
+void Dispatcher::WaitOutPause() {
+  // It looks again once it is not counted, as a new pause may have counted it.
+  while (runtime_.paused()) {
+    ++paused_;
+    runtime_.paused().wait(true);
+    --paused_;
+  }
+}
+
 bool Dispatcher::RunOne() {
   const AmbientScope no_context(nullptr);
   Runnable* work = overdue_.Pop();

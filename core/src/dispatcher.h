@@ -57,6 +57,10 @@ class Dispatcher {
   void QueueOverdue(Runnable* work) { overdue_.Push(work, false); }
 
   void SetPoller(Poller* poller);
+  // Whether each worker sleeps or waits for a pause to end.
+  bool AtRest();
+  void WaitOutPause();
+
   // See Crowding.
   void CountNetworkTime(Duration time) {
     network_time_.fetch_add(time.count(), std::memory_order_relaxed);
@@ -129,8 +133,9 @@ class Dispatcher {
   std::atomic<bool> keeps_threads_ = false;
 
   alignas(64) std::atomic<int> searching_ = 0;
-  std::atomic<int> awake_ = 0;  // Written under the mutex.
-  std::atomic<int> allowed_;    // How many may be awake: the patrol decides.
+  std::atomic<int> awake_ = 0;   // Written under the mutex.
+  std::atomic<int> paused_ = 0;  // Of those.
+  std::atomic<int> allowed_;     // How many may be awake: the patrol decides.
 
   alignas(64) std::atomic<bool> in_poller_ =
       false;  // A lock that is only tried.

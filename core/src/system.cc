@@ -1,5 +1,7 @@
 #include "troupe/core/system.h"
 
+#include <chrono>
+#include <thread>
 #include <utility>
 
 #include "core/src/cell.h"
@@ -72,6 +74,12 @@ void CountNetworkTime(ActorSystem& system, Duration time) {
 void SetPaused(ActorSystem& system, bool paused) {
   system.runtime().paused() = paused;
   system.runtime().paused().notify_all();
+  // A turn that is ending would still take the mail that the caller sends next.
+  using std::chrono::steady_clock;
+  const Instant give_up = steady_clock::now() + std::chrono::seconds(2);
+  while (paused && !system.runtime().shared_pool().AtRest() &&
+         steady_clock::now() < give_up)
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
 }
 
 void ActorSystem::RunUntilIdle() { AdvanceTime(Duration::zero()); }

@@ -53,7 +53,7 @@ void Worker::Main() {
   const std::atomic<bool>& paused = dispatcher_.runtime().paused();
   while (Runnable* work = Pick()) {
     if (paused.load(std::memory_order_relaxed)) [[unlikely]]
-      paused.wait(true);
+      dispatcher_.WaitOutPause();
     turns_.store(turns_.load(std::memory_order_relaxed) + 1,
                  std::memory_order_relaxed);
     work->Run();

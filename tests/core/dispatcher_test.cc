@@ -14,6 +14,7 @@
 
 #include "core/src/machine.h"
 #include "tests/core/puppet.h"
+#include "troupe/core/pause.h"
 
 namespace troupe {
 namespace {
@@ -178,6 +179,22 @@ TEST(DispatcherTest, ThreadThatFloodsIsSlowedAndLosesNothing) {
   EXPECT_GE(system.Now() - start, 20ms);
   release.count_down();
   EXPECT_EQ(Await(a.Ask(Get{}, kPatience)), kCount);
+}
+
+TEST(DispatcherTest, PausingWaitsForTheTurnThatHasBegun) {
+  TestSystem system({}, Clock::kReal);
+  std::atomic<bool> ended = false;
+  Await(AnyRef(system.Spawn<Puppet>(kAnonymous))
+            .Ask<int>(Do{[&](Puppet& self) {
+                        self.Reply(1);
+                        std::this_thread::sleep_for(
+                            std::chrono::milliseconds(20));
+                        ended = true;
+                      }},
+                      kPatience));
+  SetPaused(system, true);
+  EXPECT_TRUE(ended);
+  SetPaused(system, false);
 }
 
 TEST(MachineTest, MovingLeavesAThreadTheCoresThatItHad) {

@@ -125,6 +125,7 @@ TEST_F(TestClusterTest, APausePastTheLeaseEndsTheOldInstance) {
   EXPECT_EQ(AddThrough(other()), 1);
   EXPECT_EQ(AddThrough(other()), 2);
 
+  EXPECT_FALSE(held.Ready());
   cluster_.Resume(home_);
   cluster_.AwaitWhole();
   // The old instance would have answered 2.
