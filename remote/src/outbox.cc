@@ -10,10 +10,6 @@
 namespace troupe::remote_internal {
 namespace {
 
-// A frame takes no more once it has this many bytes or envelopes, so that the
-// peer can work on one while the next is being filled.
-constexpr size_t kFullFrameBytes = 512 << 10;
-constexpr int kFullFrameEnvelopes = 2048;
 // Past this, both ends forget their names, and so the senders that have gone.
 constexpr size_t kMostNames = 1 << 14;
 constexpr int64_t kLongestTimeoutSeconds = 1 << 27;

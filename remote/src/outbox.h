@@ -44,6 +44,11 @@ struct Outgoing {
 // The frames that one session has yet to write. Not thread-safe.
 class Outbox {
  public:
+  // A frame takes no more once it has this many bytes or envelopes, so that the
+  // peer can work on one while the next is being filled.
+  static constexpr size_t kFullFrameBytes = 512 << 10;
+  static constexpr int kFullFrameEnvelopes = 2048;
+
   Outbox(ActorSystem& system, AskTable& asks, uint64_t session,
          const std::string& address);
 

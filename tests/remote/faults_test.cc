@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "remote/src/frame.h"
+#include "remote/src/outbox.h"
 #include "tests/remote/nodes.h"
 
 namespace troupe::test {
@@ -19,7 +20,9 @@ using testkit::Probe;
 
 class FaultsTest : public testing::Test {
  protected:
-  static constexpr size_t kQueueLimit = 1 << 20;
+  static constexpr size_t kFullFrameBytes =
+      remote_internal::Outbox::kFullFrameBytes;
+  constexpr size_t kQueueLimit = 1 << 20;
 
   FaultsTest() {
     b_.remote->AcceptDeployments(
@@ -73,7 +76,8 @@ TEST_F(FaultsTest, StalledPeerFillsABoundedQueueAndThenCatchesUp) {
     slowed = slowed || receipt.delay_us > 0;
   }
   EXPECT_TRUE(slowed);
-  EXPECT_LT(accepted.size() * kBytes, kQueueLimit * 3 / 2);
+  // One frame may have left the queue.
+  EXPECT_LT(accepted.size() * kBytes, kQueueLimit + kFullFrameBytes + kBytes);
   EXPECT_EQ(
       accepted.size() + a_.system.DeadLetters(DeadLetterReason::kOverflow),
       kSent);
@@ -99,7 +103,7 @@ TEST_F(FaultsTest, BreakTellsWrittenAsksFromUnwrittenOnes) {
   a_.system.events().Subscribe<DeadLetter>(near_.ref());
   network_.Cut("a:1", "b:1");
   // The first fills a frame, and only one frame is written at a time.
-  echo_.Tell(MakeNote(1, 300'000));
+  echo_.Tell(MakeNote(1, kFullFrameBytes));
   Future<Message> unwritten = echo_.Ask(MakeNote(2), kPatience);
   network_.Disconnect("a:1", "b:1");
   EXPECT_THAT(AwaitError(std::move(written)),
