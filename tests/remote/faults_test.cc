@@ -22,7 +22,7 @@ class FaultsTest : public testing::Test {
  protected:
   static constexpr size_t kFullFrameBytes =
       remote_internal::Outbox::kFullFrameBytes;
-  constexpr size_t kQueueLimit = 1 << 20;
+  static constexpr size_t kQueueLimit = 1 << 20;
 
   FaultsTest() {
     b_.remote->AcceptDeployments(
