@@ -214,7 +214,9 @@ TEST_F(LimitsTest, ProbesGetPastBusyIdleAndSlowClients) {
 
 TEST_F(LimitsTest, ProbesGetInWhenDescriptorsRunOut) {
   daemon_.options().prefix = {"prlimit", "--nofile=64"};
-  Start();
+  Start({"cluster.min_members=1"});
+  // Founding the cluster writes a file, which needs a descriptor.
+  ASSERT_TRUE(daemon_.AwaitReady());
   std::list<RawClient> idle;
   for (int i = 0; i < 100; ++i) idle.emplace_back(port_);
   EXPECT_EQ(Send({"GET", "/healthz"}).status, 200);
