@@ -212,18 +212,35 @@ TEST_F(LimitsTest, ProbesGetPastBusyIdleAndSlowClients) {
   }
 }
 
+TEST_F(LimitsTest, CallersLeaveTheNodeDescriptorsForItsFiles) {
+  constexpr int kLimit = 128;
+  daemon_.options().prefix = {"prlimit", absl::StrCat("--nofile=", kLimit)};
+  Start();
+  EXPECT_THAT(daemon_.Log(), HasSubstr("max_connections is lowered to 12"));
+  std::list<RawClient> idle;
+  for (int i = 0; i < kLimit; ++i) {
+    idle.emplace_back(port_);
+    idle.emplace_back(daemon_.options().port);
+  }
+  ASSERT_TRUE(Eventually([&] {
+    return daemon_.Log().find("refusing gRPC") != std::string::npos;
+  }));
+  EXPECT_EQ(Send({"GET", "/healthz"}).status, 200);
+  EXPECT_LT(Descriptors(daemon_.pid()), kLimit * 3 / 4);
+}
+
 TEST_F(LimitsTest, ProbesGetInWhenDescriptorsRunOut) {
-  daemon_.options().prefix = {"prlimit", "--nofile=64"};
   Start({"cluster.min_members=1"});
   // Founding the cluster writes a file, which needs a descriptor.
   ASSERT_TRUE(daemon_.AwaitReady());
+  const rlimit few = {64, 64};
+  ASSERT_EQ(prlimit(daemon_.pid(), RLIMIT_NOFILE, &few, nullptr), 0);
   std::list<RawClient> idle;
   for (int i = 0; i < 100; ++i) idle.emplace_back(port_);
   EXPECT_EQ(Send({"GET", "/healthz"}).status, 200);
   idle.emplace_back(daemon_.options().port);
   idle.emplace_back(daemon_.options().port);
   idle.clear();
-  daemon_.options().prefix.clear();
   EXPECT_EQ(daemon_.Command({"members"}).code, 0);
 }
 

@@ -1,6 +1,10 @@
 // TLS, the HTTP token, and the command that makes both.
+#include <sys/resource.h>
+
+#include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "node/src/feature.h"
 #include "node/src/gateway/guard.h"
@@ -30,6 +34,8 @@ class SecurityPart final : public Part {
       : host_(host), config_(host.config().Section<SecurityConfig>()) {}
 
   absl::Status AdjustHttp(HttpOptions& http) override {
+    http.max_connections =
+        FitDescriptors("max_connections", http.max_connections);
     http.max_buffered_bytes = config_.max_buffered;
     const Logger& log = host_.system().log();
     const auto token = Renewed<std::string>::Open(
@@ -57,11 +63,34 @@ class SecurityPart final : public Part {
   absl::Status AdjustRemote(RemoteOptions&, GrpcOptions& grpc) override {
     grpc.tls = config_.tls;
     grpc.insecure = host_.config().insecure;
-    grpc.max_connections = config_.max_grpc_connections;
+    grpc.max_connections =
+        FitDescriptors("max_grpc_connections", config_.max_grpc_connections);
     return {};
   }
 
  private:
+  // Lowers one of the two limits on connections, so that callers cannot take
+  // the descriptors that the node needs for its files, stores and dials.
+  size_t FitDescriptors(const char* key, size_t connections) const {
+    constexpr rlim_t kMostReserved = 1024;
+    rlimit files = {RLIM_INFINITY};
+    getrlimit(RLIMIT_NOFILE, &files);
+    const rlim_t room =
+        files.rlim_cur - std::min(files.rlim_cur / 2, kMostReserved);
+    const size_t both =
+        config_.max_grpc_connections +
+        (host_.config().http.empty() ? 0
+                                     : host_.config().gateway.max_connections);
+    if (both <= room) return connections;
+    const size_t fitted = std::max<size_t>(connections * room / both, 1);
+    host_.system().log().Write(
+        LogLevel::kWarning, "node",
+        absl::StrCat("gateway.", key, " is lowered to ", fitted,
+                     ", since the process may have only ", files.rlim_cur,
+                     " files open"));
+    return fitted;
+  }
+
   NodeHost& host_;
   const SecurityConfig& config_;
 };
