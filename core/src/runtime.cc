@@ -204,6 +204,7 @@ absl::Status Runtime::Shutdown(Duration timeout) {
                                                           actors.message()));
   }
   timers_.Stop();
+  pollers_.ReleaseWorkers();
   for (Dispatcher* dispatcher : Dispatchers()) dispatcher->Stop();
   // These hold references, and so pins.
   events_.Clear();

@@ -17,6 +17,7 @@
 #include "core/src/memory_budget.h"
 #include "core/src/node_roster.h"
 #include "core/src/patrol.h"
+#include "core/src/pollers.h"
 #include "core/src/recent_peak.h"
 #include "core/src/shutdown_plan.h"
 #include "core/src/timers.h"
@@ -45,6 +46,7 @@ class Runtime : public RefCounted {
   EventBus& events() { return events_; }
   Timers& timers() { return timers_; }
   Patrol& patrol() { return patrol_; }
+  Pollers& pollers() { return pollers_; }
   MemoryBudget& memory() { return memory_; }
   DeadLetterOffice& dead_letters() { return dead_letters_; }
   Directory& directory() { return directory_; }
@@ -131,6 +133,7 @@ class Runtime : public RefCounted {
   Cell* user_guardian_;
   Cell* remote_guardian_;
   Cell* system_guardian_;
+  Pollers pollers_{shared_pool()};
   ActorSystem system_;
   const Metrics::Handle own_metrics_ =
       metrics_.Add([this](MetricWriter& out) { WriteMetrics(out); });

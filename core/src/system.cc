@@ -6,7 +6,6 @@
 
 #include "core/src/cell.h"
 #include "core/src/runtime.h"
-#include "troupe/core/network_time.h"
 #include "troupe/core/pause.h"
 
 namespace troupe {
@@ -65,10 +64,6 @@ uint64_t ActorSystem::DeadLetters() const {
 
 absl::Status ActorSystem::Shutdown(Duration timeout) {
   return runtime_->Shutdown(timeout);
-}
-
-void CountNetworkTime(ActorSystem& system, Duration time) {
-  system.runtime().shared_pool().CountNetworkTime(time);
 }
 
 void SetPaused(ActorSystem& system, bool paused) {
@@ -135,7 +130,7 @@ void ActorSystem::Post(Runnable* work) const {
 }
 
 void ActorSystem::SetPoller(Poller* poller) {
-  runtime_->shared_pool().SetPoller(poller);
+  runtime_->pollers().SetOwn(poller);
 }
 
 }  // namespace troupe

@@ -3,4 +3,4 @@ troupe_add_protos(troupe_gateway_grpc GRPC ROOT ${PROJECT_SOURCE_DIR}/proto
 troupe_install(troupe_gateway_grpc)
 troupe_add_module(client
   PUBLIC troupe::core troupe::remote
-  PRIVATE troupe_gateway_grpc absl::flat_hash_map)
+  PRIVATE troupe_gateway_grpc absl::flat_hash_map absl::synchronization)

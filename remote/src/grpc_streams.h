@@ -13,9 +13,10 @@
 #include <mutex>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "remote/src/queue_poller.h"
+#include "troupe/remote/internal/grpc_bytes.h"
 #include "troupe/remote/transport.h"
 #include "troupe/v1/transport.grpc.pb.h"
 
@@ -24,9 +25,6 @@ namespace troupe::remote_internal {
 using grpc::ByteBuffer;
 using RawService = v1::Transport::WithRawMethod_Control<
     v1::Transport::WithRawMethod_Data<v1::Transport::Service>>;
-
-// What a completion queue gives back: an operation that has ended.
-using Tag = std::function<void(bool ok)>;
 
 // Owns each stream until its last operation has ended.
 class StreamSet {
@@ -66,56 +64,23 @@ class StreamSet {
   bool closed_ = false;
 };
 
-// A stream's next read, put off until its actors have had their turn.
-//
-// gRPC sends a window update as soon as a read finds nothing, unless a write
-// has carried one since the last frame. So reading before the reply costs a
-// second write for each hop, and doubles a round trip.
-//
-// Used only by the thread that is handling the queue's events.
-class LateRead {
- public:
-  // Starts the read that was put off, and says whether another may be.
-  void Resume(bool may_put_off) {
-    may_put_off_ = may_put_off;
-    if (pending()) std::exchange(read_, nullptr)();
-  }
-
-  // Once it is pending, Resume must come before the next event.
-  void Add(std::function<void()> read) {
-    if (!may_put_off_) return read();
-    read_ = std::move(read);
-  }
-  bool pending() const { return read_ != nullptr; }
-
- private:
-  bool may_put_off_ = false;
-  std::function<void()> read_;
-};
-
 // What the two ends have in common. It always has a read under way or put off,
 // and ends when a read has failed and no write is left.
 class GrpcStream : public Stream,
                    public std::enable_shared_from_this<GrpcStream> {
  public:
   void Write(Frame frame) final {
-    std::vector<grpc::Slice> slices;
-    slices.reserve(frame.size());
-    for (Chunk& chunk : frame) {
-      auto* const held = new Chunk(std::move(chunk));
-      slices.emplace_back(
-          const_cast<char*>(held->bytes.get()), held->size,
-          [](void* chunk) { delete static_cast<Chunk*>(chunk); }, held);
-    }
+    const ByteBuffer bytes = ToByteBuffer(std::move(frame));
     std::lock_guard lock(write_mutex_);
     if (reads_ended_) return;
     writing_ = true;
-    writer_->Write(ByteBuffer(slices.data(), slices.size()), &written_);
+    writer_->Write(bytes, &written_);
   }
 
  protected:
-  GrpcStream(StreamSet& owner, LateRead& late_read)
-      : owner_(owner), late_read_(late_read) {}
+  // `poller` is null if the stream's queue has none.
+  GrpcStream(StreamSet& owner, QueuePoller* poller)
+      : owner_(owner), poller_(poller) {}
 
   template <class Call>
   void Open(Call& call, std::shared_ptr<StreamHandler> handler) {
@@ -144,15 +109,10 @@ class GrpcStream : public Stream,
       lock.unlock();
       return writing ? Close() : End();
     }
-    std::vector<grpc::Slice> slices;
-    if (!incoming_.Dump(&slices).ok()) Close();
-    incoming_.Clear();
-    late_read_.Add([this] { Read(); });
-    pieces_.clear();
-    for (const grpc::Slice& slice : slices)
-      pieces_.emplace_back(reinterpret_cast<const char*>(slice.begin()),
-                           slice.size());
-    handler_->OnFrame(pieces_);
+    const ReceivedBytes frame(incoming_);
+    if (!frame.ok()) Close();
+    poller_ != nullptr ? poller_->ReadLater([this] { Read(); }) : Read();
+    handler_->OnFrame(frame.pieces());
   }
 
   void OnWritten(bool ok) {
@@ -166,12 +126,11 @@ class GrpcStream : public Stream,
   }
 
   StreamSet& owner_;
-  LateRead& late_read_;
+  QueuePoller* const poller_;
   // gRPC's streams share no public base for both.
   grpc::internal::AsyncWriterInterface<ByteBuffer>* writer_ = nullptr;
   grpc::internal::AsyncReaderInterface<ByteBuffer>* reader_ = nullptr;
   ByteBuffer incoming_;
-  std::vector<std::string_view> pieces_;
   Tag read_ = [this](bool ok) { OnRead(ok); };
   Tag written_ = [this](bool ok) { OnWritten(ok); };
 
@@ -185,9 +144,9 @@ class DialedStream final : public GrpcStream {
   using MakeChannel =
       std::function<std::shared_ptr<grpc::Channel>(const std::string& target)>;
 
-  DialedStream(StreamSet& owner, LateRead& late_read,
+  DialedStream(StreamSet& owner, QueuePoller* poller,
                std::shared_ptr<StreamHandler> handler, std::string method)
-      : GrpcStream(owner, late_read), method_(std::move(method)) {
+      : GrpcStream(owner, poller), method_(std::move(method)) {
     handler_ = std::move(handler);
   }
 
@@ -255,8 +214,8 @@ class AcceptedStream final : public GrpcStream {
   using Accept =
       std::function<std::shared_ptr<StreamHandler>(const grpc::ServerContext&)>;
 
-  AcceptedStream(StreamSet& owner, LateRead& late_read, Accept accept)
-      : GrpcStream(owner, late_read), accept_(std::move(accept)) {}
+  AcceptedStream(StreamSet& owner, QueuePoller* poller, Accept accept)
+      : GrpcStream(owner, poller), accept_(std::move(accept)) {}
 
   void Await(RawService& service, Lane lane,
              grpc::ServerCompletionQueue& queue) {

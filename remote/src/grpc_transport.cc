@@ -1,6 +1,5 @@
 #include "troupe/remote/grpc_transport.h"
 
-#include <grpcpp/alarm.h>
 #include <grpcpp/grpcpp.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -16,28 +15,24 @@
 #include "remote/src/grpc_credentials.h"
 #include "remote/src/grpc_streams.h"
 #include "remote/src/listener.h"
+#include "remote/src/queue_poller.h"
 #include "remote/src/resolver.h"
 #include "troupe/core/system.h"
-#include "troupe/remote/internal/ping_timeout.h"
+#include "troupe/remote/internal/keepalive.h"
 
 namespace troupe {
 namespace {
 
 using remote_internal::AcceptedStream;
 using remote_internal::DialedStream;
-using remote_internal::LateRead;
+using remote_internal::Immediately;
+using remote_internal::Keepalive;
 using remote_internal::Listener;
+using remote_internal::QueuePoller;
 using remote_internal::Resolver;
-using remote_internal::Tag;
 using std::chrono::milliseconds;
 using std::chrono::steady_clock;
 
-// Small frames that are read together are answered in one. With few to a poll,
-// a request and reply workload stays in small frames, at a tenth of the rate.
-constexpr int kMostEventsInPoll = 64;
-// Only a frame that was being waited for is answered before the next is read.
-// It counts as such if the queue was found empty this recently.
-constexpr std::chrono::microseconds kLullLasts(100);
 // See GrpcTransport::RunControlLane.
 constexpr milliseconds kDataIsBusyFor(3);
 constexpr milliseconds kBusyControlInterval(2);
@@ -56,36 +51,12 @@ constexpr std::pair<const char*, int> kConnectionSettings[] = {
     {GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0},
 };
 
-// A silent peer is pinged, and then given up on.
-struct Keepalive {
-  int after_ms;
-  int timeout_ms;
-};
 constexpr Keepalive kControlKeepalive = {1000, 2000};
 constexpr Keepalive kDataKeepalive = {2000, 5000};
 constexpr int kStuckWriteTimeoutMs =
     kDataKeepalive.after_ms + kDataKeepalive.timeout_ms;
 
-gpr_timespec Immediately() { return gpr_inf_past(GPR_CLOCK_MONOTONIC); }
-
-// Ends a thread's wait on a completion queue. Thread-safe.
-class Bell {
- public:
-  explicit Bell(grpc::CompletionQueue& queue) : queue_(queue) {}
-
-  void Ring() {
-    if (!rung_.exchange(true)) alarm_.Set(&queue_, Immediately(), &heard_);
-  }
-  bool Owns(const void* tag) const { return tag == &heard_; }
-
- private:
-  grpc::CompletionQueue& queue_;
-  grpc::Alarm alarm_;
-  std::atomic<bool> rung_ = false;
-  Tag heard_ = [this](bool) { rung_ = false; };
-};
-
-class GrpcTransport final : public Transport, public Poller {
+class GrpcTransport final : public Transport {
  public:
   explicit GrpcTransport(GrpcOptions options) : options_(std::move(options)) {}
   ~GrpcTransport() override { Stop(); }
@@ -96,24 +67,12 @@ class GrpcTransport final : public Transport, public Poller {
                                std::shared_ptr<StreamHandler> handler) override;
   void Stop() override;
 
-  bool Poll() override;
-  void Wait() override;
-  void Interrupt() override;
-
  private:
-  struct Event {
-    void* tag = nullptr;
-    bool ok = false;
-
-    // The tag may destroy its owner, so it runs as a copy.
-    void Handle() const { Tag (*static_cast<Tag*>(tag))(ok); }
-  };
-
   grpc::ServerCompletionQueue& queue(Lane lane) {
     return lane == Lane::kData ? *data_queue_ : *control_queue_;
   }
-  LateRead& late_read(Lane lane) {
-    return lane == Lane::kData ? late_data_read_ : late_control_read_;
+  QueuePoller* poller(Lane lane) {
+    return lane == Lane::kData ? &*data_poller_ : nullptr;
   }
   absl::Status Serve(const Logger& log);
   std::shared_ptr<grpc::Channel> MakeChannel(const std::string& target,
@@ -121,7 +80,6 @@ class GrpcTransport final : public Transport, public Poller {
   void AwaitPeer(Lane lane);
   void RunControlLane();
   void NoteDataEvent();
-  void DrainDataLane();
 
   const GrpcOptions options_;
   ActorSystem* system_ = nullptr;  // Set while it runs.
@@ -136,15 +94,11 @@ class GrpcTransport final : public Transport, public Poller {
   const std::shared_ptr<Resolver> resolver_ = std::make_shared<Resolver>();
   remote_internal::StreamSet streams_;
   std::thread control_thread_;
-  LateRead late_data_read_;
-  LateRead late_control_read_;  // Never resumed, so it puts nothing off.
+  std::optional<QueuePoller> data_poller_;
 
-  std::optional<Event> awaited_;  // What Wait has left for Poll.
-  Instant last_lull_;
   std::atomic<Instant> last_data_event_ = Instant();
   std::atomic<bool> control_lane_blocks_ = false;
-  std::optional<Bell> control_bell_;
-  std::optional<Bell> data_bell_;
+  std::optional<remote_internal::QueueBell> control_bell_;
 };
 
 absl::StatusOr<std::string> GrpcTransport::Start(ActorSystem& system,
@@ -169,12 +123,12 @@ absl::StatusOr<std::string> GrpcTransport::Start(ActorSystem& system,
 
   system_ = &system;
   control_bell_.emplace(*control_queue_);
-  data_bell_.emplace(*data_queue_);
+  data_poller_.emplace(*data_queue_, [this] { NoteDataEvent(); });
   AwaitPeer(Lane::kControl);
   AwaitPeer(Lane::kData);
   if (options_.on_serving) options_.on_serving(*data_queue_);
   control_thread_ = std::thread([this] { RunControlLane(); });
-  system.SetPoller(this);
+  system.SetPoller(&*data_poller_);
   return listener_->address().ToString();
 }
 
@@ -194,12 +148,8 @@ absl::Status GrpcTransport::Serve(const Logger& log) {
       std::max(kLeastInputQuota, size_t{16} * max_frame_bytes_)));
   for (const auto& [name, value] : kConnectionSettings)
     builder.AddChannelArgument(name, value);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS,
-                             kDataKeepalive.after_ms);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS,
-                             kDataKeepalive.timeout_ms);
-  builder.AddChannelArgument(remote_internal::kPingTimeoutMsArgument,
-                             kDataKeepalive.timeout_ms);
+  for (const auto& [name, value] : kDataKeepalive.Arguments())
+    builder.AddChannelArgument(name, value);
   builder.SetMaxReceiveMessageSize(max_frame_bytes_);
   builder.RegisterService(&service_);
   for (grpc::Service* service : options_.services)
@@ -225,7 +175,7 @@ absl::Status GrpcTransport::Serve(const Logger& log) {
 
 void GrpcTransport::AwaitPeer(Lane lane) {
   const auto stream = std::make_shared<AcceptedStream>(
-      streams_, late_read(lane), [this, lane](const grpc::ServerContext& call) {
+      streams_, poller(lane), [this, lane](const grpc::ServerContext& call) {
         AwaitPeer(lane);
         return !pems_ || remote_internal::IsFromMember(call) ? accept_(lane)
                                                              : nullptr;
@@ -242,10 +192,8 @@ std::shared_ptr<grpc::Channel> GrpcTransport::MakeChannel(
     arguments.SetInt(name, value);
   const Keepalive keepalive =
       lane == Lane::kData ? kDataKeepalive : kControlKeepalive;
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, keepalive.after_ms);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, keepalive.timeout_ms);
-  arguments.SetInt(remote_internal::kPingTimeoutMsArgument,
-                   keepalive.timeout_ms);
+  for (const auto& [name, value] : keepalive.Arguments())
+    arguments.SetInt(name, value);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
@@ -263,7 +211,7 @@ std::shared_ptr<Stream> GrpcTransport::Dial(
     const std::string& address, Lane lane,
     std::shared_ptr<StreamHandler> handler) {
   const auto stream = std::make_shared<DialedStream>(
-      streams_, late_read(lane), std::move(handler),
+      streams_, poller(lane), std::move(handler),
       std::string("/") + v1::Transport::service_full_name() +
           (lane == Lane::kData ? "/Data" : "/Control"));
   // The queues are there only while the set is open.
@@ -293,7 +241,7 @@ void GrpcTransport::RunControlLane() {
     const gpr_timespec deadline =
         busy ? Immediately()
              : gpr_time_from_millis(kLongestControlWait.count(), GPR_TIMESPAN);
-    Event event;
+    remote_internal::QueueEvent event;
     switch (control_queue_->AsyncNext(&event.tag, &event.ok, deadline)) {
       case grpc::CompletionQueue::GOT_EVENT:
         event.Handle();
@@ -313,45 +261,10 @@ void GrpcTransport::NoteDataEvent() {
     control_bell_->Ring();
 }
 
-bool GrpcTransport::Poll() {
-  const Instant now = steady_clock::now();
-  late_data_read_.Resume(awaited_ || now - last_lull_ < kLullLasts);
-  last_lull_ = Instant();
-  bool any = false;
-  for (int i = 0; i < kMostEventsInPoll && !late_data_read_.pending(); ++i) {
-    Event event;
-    if (awaited_) {
-      event = *std::exchange(awaited_, std::nullopt);
-    } else if (data_queue_->AsyncNext(&event.tag, &event.ok, Immediately()) !=
-               grpc::CompletionQueue::GOT_EVENT) {
-      last_lull_ = now;
-      break;
-    }
-    any = any || !data_bell_->Owns(event.tag);
-    event.Handle();
-  }
-  if (any) NoteDataEvent();
-  return any;
-}
-
-void GrpcTransport::Wait() {
-  late_data_read_.Resume(false);
-  Event event;
-  if (!awaited_ && data_queue_->Next(&event.tag, &event.ok)) awaited_ = event;
-}
-
-void GrpcTransport::Interrupt() { data_bell_->Ring(); }
-
-void GrpcTransport::DrainDataLane() {
-  late_data_read_.Resume(false);
-  if (awaited_) awaited_->Handle();
-  for (Event event; data_queue_->Next(&event.tag, &event.ok);) event.Handle();
-}
-
 void GrpcTransport::Stop() {
   if (system_ == nullptr) return;
   std::exchange(system_, nullptr)->SetPoller(nullptr);
-  std::thread data_thread([this] { DrainDataLane(); });
+  std::thread data_thread([this] { data_poller_->Drain(); });
   listener_ = nullptr;
   streams_.CloseAll();
   server_->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
@@ -363,7 +276,7 @@ void GrpcTransport::Stop() {
   data_thread.join();
   // References may keep this object long after the services have gone.
   control_bell_.reset();
-  data_bell_.reset();
+  data_poller_.reset();
   server_ = nullptr;
   control_queue_ = nullptr;
   data_queue_ = nullptr;

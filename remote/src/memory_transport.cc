@@ -19,6 +19,7 @@
 namespace troupe {
 namespace {
 
+using remote_internal::PiecesOf;
 using std::chrono::steady_clock;
 
 // Runs jobs on one thread, in order of their times.
@@ -70,13 +71,6 @@ struct End {
   bool closed = false;
 };
 
-std::vector<std::string_view> PiecesOf(const Frame& frame) {
-  std::vector<std::string_view> pieces;
-  for (const Chunk& chunk : frame)
-    pieces.emplace_back(chunk.bytes.get(), chunk.size);
-  return pieces;
-}
-
 // Keeps the handshake, session and names, on which later frames depend.
 Frame WithoutPackets(Frame frame) {
   remote_internal::FrameWriter writer;
@@ -96,10 +90,8 @@ Frame OnlyPackets(const Frame& frame) {
   writer.batch().clear_forget_names();
   writer.batch().clear_names();
   std::string scratch;
-  const std::string_view payloads =
-      reader.payloads().Take(reader.payloads().left(), scratch);
-  if (!payloads.empty())
-    std::ranges::copy(payloads, writer.Extend(payloads.size()));
+  writer.payloads().Append(
+      reader.payloads().Take(reader.payloads().left(), scratch));
   return std::move(writer).Finish();
 }
 

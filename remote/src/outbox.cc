@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <tuple>
 #include <utility>
 
 #include "remote/src/builtins.h"
@@ -54,8 +53,7 @@ void Outbox::Add(Outgoing& outgoing) {
   } else {
     writer.batch().add_ask_ids(outgoing.answers);
   }
-  if (!outgoing.key.empty())
-    std::ranges::copy(outgoing.key, writer.Extend(outgoing.key.size()));
+  if (!outgoing.key.empty()) writer.payloads().Append(outgoing.key);
   if (Message* message = outgoing.message) {
     head.type = NumberOf(outgoing.wire->type());
     if (!message->refusable())
@@ -77,10 +75,9 @@ void Outbox::Add(Outgoing& outgoing) {
       head.sender = NumberOf(*sender);
     }
     if (!outgoing.serialized.empty()) {
-      writer.Append(std::move(outgoing.serialized));
-    } else if (outgoing.wire_bytes > 0) {
-      std::ignore = outgoing.wire->proto()->SerializeWithCachedSizesToArray(
-          reinterpret_cast<uint8_t*>(writer.Extend(outgoing.wire_bytes)));
+      writer.payloads().Append(std::move(outgoing.serialized));
+    } else {
+      writer.payloads().Append(*outgoing.wire->proto(), outgoing.wire_bytes);
     }
   }
   writer.AddHead(head);
@@ -143,7 +140,7 @@ FrameWriter Outbox::Pop() {
   FrameWriter writer = std::move(frames_.front().writer);
   bytes_ -= frames_.front().bytes;
   frames_.pop_front();
-  last_frame_bytes_ = writer.payload_bytes();
+  last_frame_bytes_ = writer.payloads().size();
   return writer;
 }
 
@@ -155,9 +152,7 @@ void Outbox::Unpack(
     const std::shared_ptr<const Dictionary> dictionary =
         frames_.front().dictionary;
     const Frame frame = Pop().Finish();
-    std::vector<std::string_view> pieces;
-    for (const Chunk& chunk : frame)
-      pieces.emplace_back(chunk.bytes.get(), chunk.size);
+    const std::vector<std::string_view> pieces = PiecesOf(frame);
     FrameReader reader(pieces, batch);
     while (const std::optional<Head> head = reader.NextHead()) {
       const std::vector<Name>& names = dictionary->names;

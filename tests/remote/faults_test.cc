@@ -360,7 +360,7 @@ TEST(FrameTest, IsPlainProtobufAndReadsHoweverItIsCut) {
   FrameWriter writer;
   writer.AddHead(
       {.target = 1, .message_bytes = static_cast<uint32_t>(payload.size())});
-  payload.copy(writer.Extend(payload.size()), payload.size());
+  writer.payloads().Append(payload);
   std::string bytes;
   for (const Chunk& chunk : std::move(writer).Finish())
     bytes.append(chunk.bytes.get(), chunk.size);

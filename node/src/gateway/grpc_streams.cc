@@ -7,12 +7,11 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "google/protobuf/io/coded_stream.h"
-#include "grpcpp/support/proto_buffer_reader.h"
+#include "node/src/gateway/bell.h"
 #include "node/src/gateway/outlet.h"
 #include "node/src/gateway/session_calls.h"
 #include "node/src/text.h"
-#include "troupe/remote/internal/bell.h"
+#include "troupe/remote/internal/grpc_bytes.h"
 
 namespace troupe::node {
 namespace {
@@ -23,38 +22,6 @@ constexpr Duration kTick = std::chrono::milliseconds(50);
 v1::Answers::State StateOf(const NodeGateway& gateway) {
   if (!gateway.Openness().ok()) return v1::Answers::CLOSING;
   return gateway.Readiness().ok() ? v1::Answers::READY : v1::Answers::UNREADY;
-}
-
-// Whether the message has few enough fields to be a batch. Parsing gives each a
-// cost far above its bytes.
-bool HasFewFields(grpc::ByteBuffer& bytes) {
-  enum WireType { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
-  // Forms, columns that are not packed, and a few more.
-  constexpr int kMostFields = 5 * SessionCalls::kMostCalls;
-  grpc::ProtoBufferReader reader(&bytes);
-  google::protobuf::io::CodedInputStream in(&reader);
-  for (int fields = 0; fields <= kMostFields; ++fields) {
-    const uint32_t tag = in.ReadTag();
-    if (tag == 0) return true;
-    const uint32_t type = tag & 7;
-    uint64_t number = 0;
-    int size = type == kFixed64 ? 8 : type == kFixed32 ? 4 : 0;
-    const bool known = type == kVarint      ? in.ReadVarint64(&number)
-                       : type == kDelimited ? in.ReadVarintSizeAsInt(&size)
-                                            : size > 0;
-    if (!known || !in.Skip(size)) return false;
-  }
-  return false;
-}
-
-// It empties `bytes`.
-absl::StatusOr<v1::Calls> ParseCalls(grpc::ByteBuffer& bytes) {
-  v1::Calls calls;
-  if (HasFewFields(bytes) &&
-      grpc::SerializationTraits<v1::Calls>::Deserialize(&bytes, &calls).ok())
-    return calls;
-  return Invalid("a batch is not a valid troupe.v1.Calls of at most ",
-                 SessionCalls::kMostCalls, " calls, with its text in UTF-8");
 }
 
 // Two chains of steps run side by side, each on whichever thread its last
@@ -99,10 +66,7 @@ class Session final : public AsyncCall {
   }
 
   void OnRead(bool read) {
-    if (read) {
-      const absl::StatusOr<v1::Calls> calls = ParseCalls(batch_);
-      fault_ = calls.ok() ? session_->Begin(*calls) : calls.status();
-    }
+    if (read) fault_ = session_->Begin(remote_internal::ReceivedBytes(batch_));
     if (!read || !fault_.ok()) return outlet_->Finish();
     const Duration pause = session_->TakePause();
     // The receivers go first, so that their replies count against the next
@@ -120,17 +84,14 @@ class Session final : public AsyncCall {
 
   void Write() {
     // Once Take has found nothing, another thread may be here.
-    v1::Answers answers;
+    Outlet::News news;
     Outlet::Taken taken;
-    while ((taken = outlet_->Take(answers)) == Outlet::Taken::kNews) {
+    while ((taken = outlet_->Take(news)) == Outlet::Taken::kNews) {
       if (outlet_->TryUnpause()) Read();
-      if (!Stamp(answers)) continue;
-      grpc::ByteBuffer bytes;
-      bool own = false;
-      if (!grpc::SerializationTraits<v1::Answers>::Serialize(answers, &bytes,
-                                                             &own)
-               .ok())
-        return context().TryCancel();
+      if (!Stamp(news.answers)) continue;
+      const grpc::ByteBuffer bytes = remote_internal::ToByteBuffer(
+          std::move(news.reply_data)
+              .Finish(news.answers, v1::Answers::kReplyDataFieldNumber));
       return stream_.Write(bytes, Then([this](bool written) {
                              if (written)
                                write_.Post(system(), shared_from_this());
@@ -192,7 +153,7 @@ absl::Status ServeSubscription(NodeGateway& gateway,
                                const v1::SubscribeRequest& request,
                                grpc::ServerWriter<v1::Publication>& stream) {
   if (absl::Status open = gateway.Openness(); !open.ok()) return open;
-  const auto bell = std::make_shared<client_internal::Bell>();
+  const auto bell = std::make_shared<Bell>();
   const auto outlet =
       std::make_shared<Outlet>(gateway, [bell] { bell->Ring(); });
   const absl::Cleanup close = [&] { outlet->Close(); };
@@ -208,9 +169,9 @@ absl::Status ServeSubscription(NodeGateway& gateway,
   }
   if (absl::Status done = subscribed.get(); !done.ok()) return done;
   bool sound = stream.Write(v1::Publication());
-  for (v1::Answers news; sound && !context.IsCancelled();) {
+  for (Outlet::News news; sound && !context.IsCancelled();) {
     if (outlet->Take(news) != Outlet::Taken::kNews) bell->Await(kTick);
-    for (const v1::Publication& publication : news.publications())
+    for (const v1::Publication& publication : news.answers.publications())
       sound = sound && stream.Write(publication);
     if (absl::Status open = gateway.Openness(); !open.ok()) return open;
   }

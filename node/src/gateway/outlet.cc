@@ -12,12 +12,14 @@
 #include "troupe/core/dead_letter.h"
 #include "troupe/core/outcome.h"
 #include "troupe/core/settled.h"
-#include "troupe/remote/internal/batching.h"
 
 namespace troupe::node {
 namespace {
 
-// Past this much, no further calls are read, and publications are missed.
+// Past this much, no further calls are read. Each thread's heap keeps what it
+// has once held, so a session's memory is several times this.
+constexpr size_t kPauseBytes = 1 << 20;
+// Past this much, publications are missed.
 constexpr size_t kFullBytes = 8 << 20;
 // Past this much, replies to calls that were already under way are dropped.
 constexpr size_t kMostBytes = 64 << 20;
@@ -26,6 +28,15 @@ constexpr size_t kOverheadBytes = 256;
 constexpr Duration kLinger = std::chrono::milliseconds(1);
 constexpr size_t kMostChanges = 1000;
 constexpr size_t kMostSubscriptions = 10'000;
+
+// Each write costs as much as a hundred calls. So while many are under way, a
+// batch waits a moment to have this many answers, or kPlentyBytes.
+size_t WorthWaitingFor(size_t under_way) {
+  constexpr size_t kFew = 32;
+  constexpr size_t kPlenty = 200;
+  return under_way < kFew ? 0 : std::min(under_way / 2, kPlenty);
+}
+constexpr size_t kPlentyBytes = 256 << 10;
 
 size_t BytesOf(const v1::Payload& payload) {
   return payload.binary().size() + payload.json().size();
@@ -75,8 +86,7 @@ bool Outlet::Changed() {
 }
 
 bool Outlet::Ripe() const {
-  return urgent_ || answers_ >= wanted_ ||
-         bytes_ >= client_internal::kPlentyBytes;
+  return urgent_ || answers_ >= wanted_ || bytes_ >= kPlentyBytes;
 }
 
 void Outlet::Expect(size_t calls) {
@@ -127,7 +137,7 @@ void Outlet::AddReply(uint64_t call, const google::protobuf::Message& reply) {
   replies.add_calls(call);
   replies.add_type_indexes(index);
   replies.add_sizes(bytes);
-  client_internal::AppendMeasured(reply, bytes, *replies.mutable_data());
+  reply_data_.Append(reply, bytes);
   bytes_ += kOverheadBytes + bytes;
 }
 
@@ -152,7 +162,8 @@ void Outlet::Begun(uint64_t call, size_t told) {
     Lock lock(mutex_);
     taken_ = call;
     expected_ -= told;
-    if (closed_ || !Changed()) return;
+    // Answers bring the news of other calls.
+    if (closed_ || told == 0 || !Changed()) return;
   }
   wake_();
 }
@@ -177,7 +188,7 @@ void Outlet::EndChange() {
 }
 
 bool Outlet::Full() const {
-  return bytes_ >= kFullBytes || changes_ >= kMostChanges;
+  return bytes_ >= kPauseBytes || changes_ >= kMostChanges;
 }
 
 bool Outlet::PauseIfFull() {
@@ -263,13 +274,13 @@ Future<Done> Outlet::End(const Subscription& subscription) const {
                                       {.group = subscription.group});
 }
 
-Outlet::Taken Outlet::Take(v1::Answers& out) {
-  v1::Answers().Swap(&out);
+Outlet::Taken Outlet::Take(News& out) {
+  v1::Answers().Swap(&out.answers);
   Lock lock(mutex_);
   if (closed_ || (finished_ && expected_ == 0 && !changed_))
     return Taken::kOver;
   if (changed_ && wanted_ == 0) {
-    wanted_ = client_internal::WorthWaitingFor(expected_ + answers_);
+    wanted_ = WorthWaitingFor(expected_ + answers_);
     if (!Ripe()) {
       linger_ = system_->After(kLinger,
                                [self = shared_from_this()] { self->Nudge(); });
@@ -281,8 +292,10 @@ Outlet::Taken Outlet::Take(v1::Answers& out) {
   changed_ = urgent_ = false;
   answers_ = wanted_ = 0;
   types_.clear();
-  waiting_.Swap(&out);
-  out.set_taken(taken_);
+  waiting_.Swap(&out.answers);
+  out.reply_data = std::exchange(
+      reply_data_, remote_internal::PieceWriter(reply_data_.size()));
+  out.answers.set_taken(taken_);
   bytes_ = 0;
   return Taken::kNews;
 }

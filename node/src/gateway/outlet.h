@@ -14,6 +14,7 @@
 #include "node/src/gateway/node_gateway.h"
 #include "troupe/core/mutex.h"
 #include "troupe/core/system.h"
+#include "troupe/remote/internal/pieces.h"
 #include "troupe/v1/gateway.pb.h"
 
 namespace troupe::node {
@@ -26,6 +27,11 @@ class Outlet : public std::enable_shared_from_this<Outlet> {
     kNews,
     kNothing,  // The writer is woken when there is more.
     kOver,     // There will be no more answers.
+  };
+
+  struct News {
+    v1::Answers answers;
+    remote_internal::PieceWriter reply_data;  // That field of it.
   };
 
   // `gateway` must live until Close(). `wake` is called on any thread, and then
@@ -62,9 +68,9 @@ class Outlet : public std::enable_shared_from_this<Outlet> {
   Future<Done> Subscribe(const v1::SubscribeRequest& request);
   Future<Done> Unsubscribe(uint64_t subscription);
 
-  // Swaps the news into `out`, which is cleared. While many calls are under
+  // Moves the news, if any, to `out`. While many calls are under
   // way, a few answers wait for more, for a millisecond or two.
-  Taken Take(v1::Answers& out);
+  Taken Take(News& out);
 
   // Ends the subscriptions, and discards whatever comes later.
   void Close();
@@ -96,6 +102,7 @@ class Outlet : public std::enable_shared_from_this<Outlet> {
 
   Mutex mutex_;
   v1::Answers waiting_ ABSL_GUARDED_BY(mutex_);
+  remote_internal::PieceWriter reply_data_ ABSL_GUARDED_BY(mutex_);
   size_t answers_ ABSL_GUARDED_BY(mutex_) = 0;
   size_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   // Those that `waiting_` names.

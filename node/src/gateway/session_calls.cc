@@ -7,7 +7,7 @@
 #include "google/protobuf/util/time_util.h"
 #include "node/src/text.h"
 #include "troupe/core/path.h"
-#include "troupe/remote/internal/batching.h"
+#include "troupe/remote/internal/columns.h"
 
 namespace troupe::node {
 namespace {
@@ -16,13 +16,15 @@ using client_internal::AllBelow;
 using client_internal::Total;
 
 constexpr int kMostCalls = SessionCalls::kMostCalls;
+// Forms, columns that are not packed, and a few more.
+constexpr int kMostFields = 5 * kMostCalls;
 constexpr size_t kLongestName = 16 << 10;
 // In a batch, since each takes a search.
 constexpr int kMostSuggestions = 8;
 // Of a name that every call of a form would otherwise copy.
 constexpr size_t kShownBytes = 1024;
 
-absl::Status Check(const v1::Calls& calls) {
+absl::Status Check(const v1::Calls& calls, size_t data_bytes) {
   const int count = calls.form_indexes_size();
   if (std::max(count, calls.forms_size()) > kMostCalls)
     return Invalid("a batch has at most ", kMostCalls, " calls and forms");
@@ -30,8 +32,7 @@ absl::Status Check(const v1::Calls& calls) {
     return Invalid("a batch's columns differ in length");
   if (!AllBelow(calls.form_indexes(), calls.forms_size()))
     return Invalid("a call names a form that its batch lacks");
-  if (Total(calls.id_sizes()) + Total(calls.message_sizes()) !=
-      calls.data().size())
+  if (Total(calls.id_sizes()) + Total(calls.message_sizes()) != data_bytes)
     return Invalid("a batch's sizes do not add up to its data");
   return {};
 }
@@ -45,8 +46,17 @@ std::string TargetOf(const v1::Calls::Form& form, std::string_view id) {
 
 }  // namespace
 
-absl::Status SessionCalls::Begin(const v1::Calls& calls) {
-  if (absl::Status sound = Check(calls); !sound.ok()) return sound;
+absl::Status SessionCalls::Begin(const remote_internal::ReceivedBytes& batch) {
+  v1::Calls calls;
+  std::optional<remote_internal::PieceReader> data =
+      remote_internal::PieceReader(batch.pieces())
+          .ParseExcept(v1::Calls::kDataFieldNumber, kMostFields, calls);
+  if (!batch.ok() || !data) {
+    return Invalid("a batch is not a valid troupe.v1.Calls of at most ",
+                   kMostCalls, " calls, with its text in UTF-8");
+  }
+  if (absl::Status sound = Check(calls, data->left()); !sound.ok())
+    return sound;
   unknown_types_ = 0;
   start_ = std::chrono::steady_clock::now();
   for (const v1::Calls::Form& form : calls.forms()) {
@@ -56,11 +66,11 @@ absl::Status SessionCalls::Begin(const v1::Calls& calls) {
   }
   for (const uint32_t index : calls.form_indexes()) ++plans_[index].calls_left;
   outlet_->Expect(calls.form_indexes_size());
-  const char* data = calls.data().data();
+  std::string scratch;
   for (int i = 0; i < calls.form_indexes_size(); ++i) {
-    const std::string_view id(data, calls.id_sizes(i));
-    const std::string_view binary(data + id.size(), calls.message_sizes(i));
-    data += id.size() + binary.size();
+    const std::string_view id = data->Take(calls.id_sizes(i), scratch);
+    Binary binary = {*data, calls.message_sizes(i)};
+    data->Skip(binary.bytes);
     Plan& plan = plans_[calls.form_indexes(i)];
     ++last_;
     BeginCall(plan, id, binary);
@@ -78,8 +88,7 @@ Duration SessionCalls::TakePause() {
                                                : std::exchange(pause_, {});
 }
 
-void SessionCalls::BeginCall(Plan& plan, std::string_view id,
-                             std::string_view binary) {
+void SessionCalls::BeginCall(Plan& plan, std::string_view id, Binary& binary) {
   const v1::SubscribeRequest& subscription = plan.form->subscription();
   switch (plan.form->kind()) {
     case v1::Calls::ASK:
@@ -98,8 +107,7 @@ void SessionCalls::BeginCall(Plan& plan, std::string_view id,
   }
 }
 
-void SessionCalls::Send(Plan& plan, std::string_view id,
-                        std::string_view binary) {
+void SessionCalls::Send(Plan& plan, std::string_view id, Binary& binary) {
   const v1::Calls::Form& form = *plan.form;
   const SendMeter::Verb verb =
       form.kind() == v1::Calls::ASK ? SendMeter::kAsk : SendMeter::kTell;
@@ -160,7 +168,7 @@ absl::Status SessionCalls::LookUp(Plan& plan) {
 }
 
 absl::StatusOr<Parcel> SessionCalls::Unpack(Plan& plan, std::string_view id,
-                                            std::string_view binary) {
+                                            Binary& binary) {
   if (!plan.found) {
     // Each call of the form copies an error, so it is cut to what they show.
     const absl::Status found = LookUp(plan);
@@ -175,8 +183,7 @@ absl::StatusOr<Parcel> SessionCalls::Unpack(Plan& plan, std::string_view id,
   if (plan.entities && parcel.target.recipient()->Finished()) {
     if (absl::Status valid = CheckEntityId(id); !valid.ok()) return valid;
   }
-  if (!parcel.message.proto()->ParseFromArray(binary.data(),
-                                              static_cast<int>(binary.size())))
+  if (!binary.data.Parse(binary.bytes, *parcel.message.proto()))
     return Invalid("the bytes are not a valid ", plan.form->type());
   return parcel;
 }

@@ -12,6 +12,8 @@
 #include "node/src/gateway/ask_group.h"
 #include "node/src/gateway/node_gateway.h"
 #include "node/src/gateway/outlet.h"
+#include "troupe/remote/internal/grpc_bytes.h"
+#include "troupe/remote/internal/pieces.h"
 
 namespace troupe::node {
 
@@ -23,9 +25,9 @@ class SessionCalls {
   SessionCalls(NodeGateway& gateway, std::shared_ptr<Outlet> outlet)
       : gateway_(gateway), outlet_(std::move(outlet)) {}
 
-  // An error means that the batch is malformed. On a worker, what goes on to
-  // another node leaves in one frame.
-  absl::Status Begin(const v1::Calls& calls);
+  // An error means that `batch` is no sound v1::Calls. On a worker, what goes
+  // on to another node leaves in one frame.
+  absl::Status Begin(const remote_internal::ReceivedBytes& batch);
 
   // What the receivers of tells have asked for, once that is worth a timer.
   Duration TakePause();
@@ -45,11 +47,17 @@ class SessionCalls {
     RefPtr<AskGroup> asks;  // Not yet sealed.
   };
 
-  void BeginCall(Plan& plan, std::string_view id, std::string_view binary);
-  void Send(Plan& plan, std::string_view id, std::string_view binary);
+  // A call's message: the next bytes of `data`.
+  struct Binary {
+    remote_internal::PieceReader data;
+    size_t bytes;
+  };
+
+  void BeginCall(Plan& plan, std::string_view id, Binary& binary);
+  void Send(Plan& plan, std::string_view id, Binary& binary);
   absl::Status LookUp(Plan& plan);
   absl::StatusOr<Parcel> Unpack(Plan& plan, std::string_view id,
-                                std::string_view binary);
+                                Binary& binary);
   void AnswerWhen(Future<Done> done);
 
   NodeGateway& gateway_;

@@ -6,15 +6,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "troupe/core/path.h"
-#include "troupe/remote/internal/batching.h"
 
 namespace troupe::client_internal {
 namespace {
 
 // Senders are slowed from this share of the limit on.
 constexpr size_t kSharesOfLimit = 32;
-
-constexpr std::chrono::microseconds kLingerForEach(4);
 
 }  // namespace
 
@@ -61,12 +58,10 @@ Receipt Backlog::Add(RefPtr<Target> target, Message message) {
       load = bytes_ * kSharesOfLimit / max_bytes_;
       letters_.push_back(std::exchange(letter, {}));
       bytes_ += bytes;
-      awaited =
-          wanted_ > 0 && (letters_.size() >= wanted_ || bytes_ >= kPlentyBytes);
-      if (awaited) wanted_ = 0;
+      awaited = std::exchange(awaited_, false);
     }
   }
-  if (awaited) changed_.Ring();
+  if (awaited) Wake();
   if (!letter.message)
     return load == 0 ? Receipt::Accepted() : Receipt::Congested(load);
   if (closed) {
@@ -81,28 +76,51 @@ Receipt Backlog::Add(RefPtr<Target> target, Message message) {
 }
 
 void Backlog::Return(std::vector<Letter> letters) {
-  Lock lock(mutex_);
-  for (const Letter& letter : letters) bytes_ += letter.bytes;
-  letters_.insert(letters_.begin(), std::make_move_iterator(letters.begin()),
-                  std::make_move_iterator(letters.end()));
-  changed_.Ring();
+  {
+    Lock lock(mutex_);
+    for (const Letter& letter : letters) bytes_ += letter.bytes;
+    letters_.insert(letters_.begin(), std::make_move_iterator(letters.begin()),
+                    std::make_move_iterator(letters.end()));
+  }
+  Wake();
 }
 
-bool Backlog::Lacks(size_t letters) {
-  Lock lock(mutex_);
-  const bool lacks =
-      letters_.size() < letters && bytes_ < kPlentyBytes && !closed_;
-  wanted_ = lacks ? letters : 0;
-  return lacks;
+void Backlog::SetTaker(Taker& taker) {
+  {
+    Lock lock(taker_mutex_);
+    taker_ = &taker;
+  }
+  Wake();
 }
 
-bool Backlog::Take(size_t under_way, size_t most_bytes,
-                   const std::atomic<bool>& stop, std::vector<Letter>& out) {
-  if (const size_t wanted = WorthWaitingFor(under_way); !stop && Lacks(wanted))
-    changed_.Await(wanted * kLingerForEach);
-  while (!stop && Lacks(1)) changed_.Await(std::chrono::hours(1));
+void Backlog::DropTaker(const Taker& taker) {
+  Lock lock(taker_mutex_);
+  if (taker_ == &taker) taker_ = nullptr;
+}
+
+void Backlog::Wake() {
+  {
+    Lock lock(mutex_);
+    if (posted_) return;
+    posted_ = shared_from_this();
+  }
+  system_->Post(this);
+}
+
+void Backlog::Run() {
+  std::shared_ptr<Backlog> self;
+  Lock taker_lock(taker_mutex_);
+  {
+    Lock lock(mutex_);
+    self.swap(posted_);
+  }
+  if (taker_ != nullptr) (*taker_)();
+}
+
+bool Backlog::Take(size_t most_bytes, std::vector<Letter>& out) {
   Lock lock(mutex_);
-  if (stop || letters_.empty()) return !stop && !closed_;
+  awaited_ = letters_.empty();
+  if (awaited_) return !closed_;
   size_t taken = 0;
   do {
     taken += letters_.front().bytes;
@@ -131,9 +149,11 @@ void Backlog::Expire(Instant time, std::string_view cause) {
 }
 
 void Backlog::Close() {
-  Lock lock(mutex_);
-  closed_ = true;
-  changed_.Ring();
+  {
+    Lock lock(mutex_);
+    closed_ = true;
+  }
+  Wake();
 }
 
 bool Backlog::empty() {

@@ -1,10 +1,10 @@
 #ifndef TROUPE_REMOTE_CLIENT_SRC_BACKLOG_H_
 #define TROUPE_REMOTE_CLIENT_SRC_BACKLOG_H_
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -12,9 +12,9 @@
 
 #include "troupe/core/dead_letter.h"
 #include "troupe/core/mutex.h"
+#include "troupe/core/poller.h"
 #include "troupe/core/system.h"
 #include "troupe/remote/cluster_client.h"
-#include "troupe/remote/internal/bell.h"
 
 namespace troupe::client_internal {
 
@@ -60,8 +60,11 @@ struct Letter {
 };
 
 // The letters that no session has yet, in order. Thread-safe.
-class Backlog {
+class Backlog final : public std::enable_shared_from_this<Backlog>,
+                      private Runnable {
  public:
+  using Taker = std::function<void()>;
+
   Backlog(const ActorSystem& system, const ClientOptions& options)
       : system_(system.Share()),
         max_bytes_(options.max_queued_bytes),
@@ -73,13 +76,16 @@ class Backlog {
   // Puts `letters` ahead of the rest.
   void Return(std::vector<Letter> letters);
 
-  // Waits for letters, and a moment for more if many calls are `under_way`.
-  // Appends about `most_bytes` to `out`. False once `stop` is set, or it is
-  // closed and empty. For one thread at a time.
-  bool Take(size_t under_way, size_t most_bytes, const std::atomic<bool>& stop,
-            std::vector<Letter>& out);
-  // Makes Take look at its `stop`.
-  void Wake() { changed_.Ring(); }
+  // Has a worker call `taker` after each Wake, and once there is news for a
+  // Take that found nothing. It runs after the actors that are ready, so that
+  // their letters share a batch.
+  void SetTaker(Taker& taker);
+  // Waits until it does not run. It does nothing if another has been set since.
+  void DropTaker(const Taker& taker);
+  void Wake();
+
+  // Appends about `most_bytes` to `out`. False if it is closed and empty.
+  bool Take(size_t most_bytes, std::vector<Letter>& out);
 
   // Refuses those that expire by `time`, as unreachable.
   void Expire(Instant time, std::string_view cause);
@@ -91,20 +97,20 @@ class Backlog {
               std::string_view cause) const;
 
  private:
-  // Whether Take has to wait for `letters`. If so, Add will ring for them.
-  bool Lacks(size_t letters);
+  void Run() override;
 
   const std::shared_ptr<ActorSystem> system_;
   const size_t max_bytes_;
   const Duration tell_timeout_;
 
-  Bell changed_;
+  Mutex taker_mutex_;  // Held while it runs.
+  Taker* taker_ ABSL_GUARDED_BY(taker_mutex_) = nullptr;
   // Apart from the above, which every send reads.
   alignas(64) Mutex mutex_;
   std::deque<Letter> letters_ ABSL_GUARDED_BY(mutex_);
   size_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
-  // While Take waits: for how many letters.
-  size_t wanted_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool awaited_ ABSL_GUARDED_BY(mutex_) = false;
+  std::shared_ptr<Backlog> posted_ ABSL_GUARDED_BY(mutex_);  // Itself.
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
 };
 

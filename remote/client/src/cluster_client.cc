@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <condition_variable>
+#include <optional>
 #include <random>
 #include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "remote/client/src/session.h"
+#include "troupe/core/guest_poller.h"
 #include "troupe/core/path.h"
 #include "troupe/remote/address.h"
 #include "troupe/remote/internal/client_channel.h"
@@ -42,6 +44,7 @@ class ClusterClient::Core {
   Core(ActorSystem& system, ClientOptions options)
       : backlog(std::make_shared<client_internal::Backlog>(system, options)),
         options_(std::move(options)),
+        polling_(std::in_place, system, poller_),
         // So that clients spread over the contacts.
         next_contact_(std::random_device()()),
         thread_([this] { Run(); }) {}
@@ -54,6 +57,9 @@ class ClusterClient::Core {
     }
     Notify();
     thread_.join();
+    polling_.reset();
+    queue_.Shutdown();
+    poller_.Drain();
   }
 
   std::string node() {
@@ -136,9 +142,8 @@ class ClusterClient::Core {
         failures_[contact] = std::string(channel.status().message());
         continue;
       }
-      tried.push_back(std::make_unique<Session>(
-          contact, *std::move(channel), *backlog, *subscriptions, *replies_,
-          [this] { Notify(); }));
+      tried.push_back(
+          std::make_unique<Session>(contact, *std::move(channel), parts_));
       if (!Await(
               [&] {
                 return any(State::kReady) ||
@@ -196,6 +201,12 @@ class ClusterClient::Core {
   const ClientOptions options_;
   const RefPtr<client_internal::ReplyQueue> replies_ =
       MakeRef<client_internal::ReplyQueue>(backlog->system());
+  grpc::CompletionQueue queue_;
+  remote_internal::QueuePoller poller_{queue_};
+  std::optional<GuestPoller> polling_;
+  const client_internal::SessionParts parts_ = {
+      *backlog, *subscriptions, *replies_,
+      queue_,   poller_,        [this] { Notify(); }};
 
   Mutex mutex_;
   std::condition_variable_any changed_;

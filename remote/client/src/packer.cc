@@ -7,7 +7,6 @@
 
 #include "remote/client/src/subscriptions.h"
 #include "troupe/core/context.h"
-#include "troupe/remote/internal/batching.h"
 
 namespace troupe::client_internal {
 namespace {
@@ -26,7 +25,8 @@ const char* Packer::Add(const Letter& letter, Instant now) {
     calls_.add_form_indexes(FormOf(letter, now));
     calls_.add_id_sizes(id.size());
     calls_.add_message_sizes(bytes);
-    AppendMeasured(*proto, bytes, calls_.mutable_data()->append(id));
+    data_.Append(id);
+    data_.Append(*proto, bytes);
   } else if (const auto* subscribing = message.As<Subscribing>()) {
     v1::SubscribeRequest request;
     request.set_topic(letter.target->name());
@@ -45,11 +45,12 @@ const char* Packer::Add(const Letter& letter, Instant now) {
   return nullptr;
 }
 
-void Packer::Clear() {
-  // Large messages must not pin their memory.
-  calls_.data().size() > kPlentyBytes ? v1::Calls().Swap(&calls_)
-                                      : calls_.Clear();
+Frame Packer::Finish() {
+  Frame frame = std::exchange(data_, remote_internal::PieceWriter(data_.size()))
+                    .Finish(calls_, v1::Calls::kDataFieldNumber);
+  calls_.Clear();
   shared_.clear();
+  return frame;
 }
 
 uint32_t Packer::FormOf(const Letter& letter, Instant now) {

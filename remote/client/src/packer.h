@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "remote/client/src/backlog.h"
+#include "troupe/remote/internal/pieces.h"
 #include "troupe/v1/gateway.pb.h"
 
 namespace troupe::client_internal {
@@ -16,8 +17,9 @@ class Packer {
   // live for as long as more are added to this batch.
   const char* Add(const Letter& letter, Instant now);
 
-  const v1::Calls& calls() const { return calls_; }
-  void Clear();
+  bool empty() const { return calls_.form_indexes().empty(); }
+  // Gives a v1::Calls, and begins the next.
+  Frame Finish();
 
  private:
   // A form that later letters may share.
@@ -33,6 +35,7 @@ class Packer {
   v1::SubscribeRequest& AddAboutSubscription(v1::Calls::Kind kind);
 
   v1::Calls calls_;
+  remote_internal::PieceWriter data_;
   std::vector<Shared> shared_;
 };
 

@@ -7,16 +7,19 @@
 
 #include "absl/strings/str_cat.h"
 #include "remote/client/src/subscriptions.h"
-#include "troupe/core/network_time.h"
+#include "troupe/core/guest_poller.h"
 #include "troupe/core/outcome.h"
 
 namespace troupe::client_internal {
 namespace {
 
-Message ReplyIn(const std::string& type, std::string_view binary) {
-  if (type == std::string_view("google.protobuf.Empty"))
+Message ReplyIn(const std::string& type, remote_internal::PieceReader& data,
+                size_t bytes) {
+  if (type == std::string_view("google.protobuf.Empty")) {
+    data.Skip(bytes);
     return Message::Of(Done{});
-  absl::StatusOr<Message> reply = Unpack(type, binary);
+  }
+  absl::StatusOr<Message> reply = Unpack(type, data, bytes);
   if (reply.ok()) return *std::move(reply);
   return Message::Of(Failure{OutcomeUnknown(
       absl::StatusCode::kInternal,
@@ -37,13 +40,12 @@ void Deliver(Answered answered) {
   std::vector<Letter>& letters = answered.replied;
   std::vector<Message> parsed;
   parsed.reserve(letters.size());
-  std::string_view data = replies.data();
   for (int i = 0; i < replies.calls_size(); ++i) {
     if (i + kAhead < letters.size()) Prefetch(letters[i + kAhead]);
     parsed.push_back(ReplyIn(replies.types(replies.type_indexes(i)),
-                             data.substr(0, replies.sizes(i))));
-    data.remove_prefix(replies.sizes(i));
+                             answered.reply_data, replies.sizes(i)));
   }
+  answered.bytes = {};
   int errors = 0;
   const auto fail_up_to = [&](uint32_t replied) {
     for (; errors < answered.errors.size() &&

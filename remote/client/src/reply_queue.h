@@ -7,12 +7,16 @@
 
 #include "remote/client/src/backlog.h"
 #include "troupe/core/poller.h"
+#include "troupe/remote/internal/grpc_bytes.h"
+#include "troupe/remote/internal/pieces.h"
 #include "troupe/v1/gateway.pb.h"
 
 namespace troupe::client_internal {
 
 // A batch of answers, and the letter of each. Some letters may be empty.
 struct Answered {
+  remote_internal::ReceivedBytes bytes;
+  remote_internal::PieceReader reply_data;  // In `bytes`.
   v1::Replies replies;
   std::vector<Letter> replied;
   google::protobuf::RepeatedPtrField<v1::CallError> errors;

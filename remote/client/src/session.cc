@@ -1,53 +1,51 @@
 #include "remote/client/src/session.h"
 
-#include <pthread.h>
-
 #include <algorithm>
+#include <limits>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "grpcpp/channel.h"
-#include "troupe/core/network_time.h"
 #include "troupe/core/outcome.h"
-#include "troupe/remote/internal/batching.h"
+#include "troupe/remote/internal/columns.h"
+#include "troupe/v1/gateway.grpc.pb.h"
 
 namespace troupe::client_internal {
 namespace {
 
 // Small enough that the node works on one while the next is being made.
-constexpr size_t kBatchBytes = 48 << 10;
+constexpr size_t kBatchBytes = 96 << 10;
 
-bool Fits(const v1::Replies& replies) {
+bool Fits(const v1::Replies& replies, size_t data_bytes) {
   return replies.type_indexes_size() == replies.calls_size() &&
          replies.sizes_size() == replies.calls_size() &&
          AllBelow(replies.type_indexes(), replies.types_size()) &&
-         Total(replies.sizes()) == replies.data().size();
+         Total(replies.sizes()) == data_bytes;
 }
 
 }  // namespace
 
 Session::Session(std::string address, std::shared_ptr<grpc::Channel> channel,
-                 Backlog& backlog, Subscriptions& subscriptions,
-                 ReplyQueue& replies, std::function<void()> changed)
+                 const SessionParts& parts)
     : address_(std::move(address)),
-      stub_(v1::Gateway::NewStub(channel)),
-      backlog_(backlog),
-      subscriptions_(subscriptions),
-      replies_(replies),
-      changed_(std::move(changed)),
-      reader_([this] { Read(); }) {}
+      parts_(parts),
+      stream_(
+          grpc::GenericStub(std::move(channel))
+              .PrepareCall(&context_,
+                           absl::StrCat("/", v1::Gateway::service_full_name(),
+                                        "/Session"),
+                           &parts.queue)) {
+  stream_->StartCall(&started_);
+}
 
 Session::~Session() {
   context_.TryCancel();
-  reader_.join();
+  ended_.WaitForNotification();
+  backlog_.DropTaker(taker_);
 }
 
-void Session::Use() {
-  Lock lock(mutex_);
-  if (ending_) return;
-  writing_ = true;
-  writer_ = std::thread([this] { Write(); });
-}
+void Session::Use() { backlog_.SetTaker(taker_); }
 
 void Session::Retire() {
   retired_ = true;
@@ -57,7 +55,7 @@ void Session::Retire() {
 bool Session::Settle() {
   if (state_ != State::kEnded) {
     Lock lock(mutex_);
-    if (ending_ || writing_ || !sent_.AllBegun()) return false;
+    if (ending_ || writer_ != Writer::kDone || !sent_.AllBegun()) return false;
   }
   settled_ = true;
   ReturnLetters();
@@ -74,30 +72,33 @@ void Session::ReturnLetters() {
 }
 
 void Session::Enter(State state) {
-  if (state_.exchange(state) != state) changed_();
+  if (state_.exchange(state) != state) parts_.changed();
 }
 
-void Session::Read() {
-  pthread_setname_np(pthread_self(), "troupe-client");
-  stream_ = stub_->Session(&context_);
-  for (v1::Answers answers; stream_->Read(&answers); answers = {})
-    Fits(answers.replies()) ? Take(answers) : context_.TryCancel();
-  // The writer may not use the stream beside Finish.
-  Retire();
-  std::thread writer;
-  {
-    Lock lock(mutex_);
-    ending_ = true;
-    writer.swap(writer_);
+void Session::OnRead(bool read) {
+  if (read) {
+    remote_internal::ReceivedBytes bytes(incoming_);
+    parts_.poller.ReadLater([this] { Read(); });
+    if (!Take(std::move(bytes))) context_.TryCancel();
+    return;
   }
-  if (writer.joinable()) writer.join();
-  End(stream_->Finish());
+  retired_ = true;
+  Lock lock(mutex_);
+  ending_ = true;
+  if (writer_ != Writer::kBusy) stream_->Finish(&status_, &finished_);
 }
 
-void Session::Take(v1::Answers& answers) {
+bool Session::Take(remote_internal::ReceivedBytes bytes) {
+  v1::Answers answers;
+  const std::optional<remote_internal::PieceReader> data =
+      remote_internal::PieceReader(bytes.pieces())
+          .ParseExcept(v1::Answers::kReplyDataFieldNumber,
+                       std::numeric_limits<int>::max(), answers);
+  if (!bytes.ok() || !data || !Fits(answers.replies(), data->left()))
+    return false;
   if (state_ == State::kOpening)
     max_message_bytes_ = answers.max_message_bytes();
-  Answered answered;
+  Answered answered = {std::move(bytes), *data};
   answered.failed.reserve(answers.errors_size());
   answered.replied.reserve(answers.replies().calls_size());
   {
@@ -115,10 +116,10 @@ void Session::Take(v1::Answers& answers) {
   if (any_left) {
     answered.errors.Swap(answers.mutable_errors());
     answered.replies.Swap(answers.mutable_replies());
-    replies_.Add(std::move(answered));
+    parts_.replies.Add(std::move(answered));
   }
   for (const v1::Publication& publication : answers.publications()) {
-    if (!settled_) subscriptions_.Deliver(publication);
+    if (!settled_) parts_.subscriptions.Deliver(publication);
   }
   {
     Lock lock(mutex_);
@@ -129,6 +130,7 @@ void Session::Take(v1::Answers& answers) {
   Enter(answers.state() == v1::Answers::READY     ? State::kReady
         : answers.state() == v1::Answers::UNREADY ? State::kUnready
                                                   : State::kClosing);
+  return true;
 }
 
 Letter Session::Claim(uint64_t call, bool try_elsewhere) {
@@ -150,7 +152,7 @@ bool Session::Conclude(Letter& letter, const v1::CallError* error) {
   const auto* subscribing = ended.message.As<Subscribing>();
   // A renewal that timed out still holds.
   if (subscribing != nullptr && (error == nullptr || ended.asker == nullptr))
-    subscriptions_.Confirm(subscribing->id);
+    parts_.subscriptions.Confirm(subscribing->id);
   if (ended.asker != nullptr) {
     Reply(ended, error != nullptr ? FailureIn(*error) : Message::Of(Done{}));
   } else if (error != nullptr && subscribing == nullptr) {
@@ -165,12 +167,12 @@ bool Session::Conclude(Letter& letter, const v1::CallError* error) {
   return true;
 }
 
-void Session::End(const grpc::Status& status) {
+void Session::End() {
   cause_ = absl::StrCat(address_, ": ",
-                        status.ok() ? "it has stopped"
-                        : status.error_code() == grpc::UNIMPLEMENTED
+                        status_.ok() ? "it has stopped"
+                        : status_.error_code() == grpc::UNIMPLEMENTED
                             ? "it is not a Troupe node"
-                            : status.error_message());
+                            : status_.error_message());
   std::vector<Letter> unanswered;
   {
     Lock lock(mutex_);
@@ -195,7 +197,7 @@ void Session::End(const grpc::Status& status) {
       ++tells;
     }
   }
-  if (!broken.failed.empty()) replies_.Add(std::move(broken));
+  if (!broken.failed.empty()) parts_.replies.Add(std::move(broken));
   if (tells > 0) {
     backlog_.system().log().Write(
         LogLevel::kWarning, "client",
@@ -205,36 +207,42 @@ void Session::End(const grpc::Status& status) {
   }
   ReturnLetters();
   Enter(State::kEnded);
+  ended_.Notify();
 }
 
 void Session::Write() {
-  pthread_setname_np(pthread_self(), "troupe-client");
-  Packer packer;
-  size_t under_way = 0;
-  std::vector<Letter> letters;
-  bool sound = true;
-  while (sound &&
-         backlog_.Take(under_way, std::min(kBatchBytes, max_message_bytes_),
-                       retired_, letters)) {
-    const Instant now = backlog_.system().Now();
-    std::erase_if(letters,
-                  [&](Letter& letter) { return !Pack(letter, now, packer); });
-    {
-      Lock lock(mutex_);
-      for (Letter& letter : letters) sent_.Add(std::move(letter));
-      under_way = sent_.size();
-    }
-    sound = letters.empty() || stream_->Write(packer.calls());
-    letters.clear();
-    packer.Clear();
-    CountNetworkTime(backlog_.system(), backlog_.system().Now() - now);
+  {
+    Lock lock(mutex_);
+    if (ending_ || writer_ != Writer::kIdle) return;
+    writer_ = Writer::kBusy;
   }
-  if (sound) stream_->WritesDone();
-  Lock lock(mutex_);
-  writing_ = false;
+  if (!PackBatch()) return stream_->WritesDone(&writes_done_);
+  if (packer_.empty()) return EndWrite(Writer::kIdle);
+  stream_->Write(remote_internal::ToByteBuffer(packer_.Finish()), &written_);
 }
 
-bool Session::Pack(Letter& letter, Instant now, Packer& packer) {
+bool Session::PackBatch() {
+  while (batch_.empty()) {
+    if (retired_ ||
+        !backlog_.Take(std::min(kBatchBytes, max_message_bytes_), batch_))
+      return false;
+    if (batch_.empty()) return true;
+    const Instant now = backlog_.system().Now();
+    std::erase_if(batch_, [&](Letter& letter) { return !Pack(letter, now); });
+  }
+  Lock lock(mutex_);
+  for (Letter& letter : batch_) sent_.Add(std::move(letter));
+  batch_.clear();
+  return true;
+}
+
+void Session::EndWrite(Writer next) {
+  Lock lock(mutex_);
+  writer_ = next;
+  if (ending_) stream_->Finish(&status_, &finished_);
+}
+
+bool Session::Pack(Letter& letter, Instant now) {
   const auto refuse = [&](DeadLetterReason reason, std::string_view cause) {
     backlog_.Refuse(std::move(letter), reason, cause);
     return false;
@@ -247,7 +255,7 @@ bool Session::Pack(Letter& letter, Instant now, Packer& packer) {
         absl::StrCat("it has about ", letter.bytes, " bytes, and the limit is ",
                      max_message_bytes_));
   }
-  const char* const fault = packer.Add(letter, now);
+  const char* const fault = packer_.Add(letter, now);
   return fault == nullptr || refuse(DeadLetterReason::kInvalid, fault);
 }
 

@@ -6,20 +6,33 @@
 #include <functional>
 #include <memory>
 #include <string>
-#include <thread>
 #include <vector>
 
+#include "absl/synchronization/notification.h"
+#include "grpcpp/generic/generic_stub.h"
 #include "remote/client/src/backlog.h"
 #include "remote/client/src/packer.h"
 #include "remote/client/src/reply_queue.h"
 #include "remote/client/src/sent_letters.h"
 #include "remote/client/src/subscriptions.h"
-#include "troupe/v1/gateway.grpc.pb.h"
+#include "remote/src/queue_poller.h"
+#include "troupe/v1/gateway.pb.h"
 
 namespace troupe::client_internal {
 
-// One stream to one node, with a thread that reads and one that writes. One
-// other thread calls its methods.
+// What the sessions of one client share. It outlives them.
+struct SessionParts {
+  Backlog& backlog;
+  Subscriptions& subscriptions;
+  ReplyQueue& replies;
+  grpc::CompletionQueue& queue;
+  remote_internal::QueuePoller& poller;  // Of `queue`.
+  // Called as it polls, when a session's state changes.
+  std::function<void()> changed;
+};
+
+// One stream to one node. Whoever polls reads it, and the backlog's taker
+// writes it. One other thread calls its methods.
 class Session {
  public:
   enum class State {
@@ -30,10 +43,9 @@ class Session {
     kEnded,    // Each of its letters is answered, or back in the backlog.
   };
 
-  // Connects. `changed` is called from its threads when state() changes.
+  // Begins to connect.
   Session(std::string address, std::shared_ptr<grpc::Channel> channel,
-          Backlog& backlog, Subscriptions& subscriptions, ReplyQueue& replies,
-          std::function<void()> changed);
+          const SessionParts& parts);
   // Breaks the stream, unless it has ended.
   ~Session();
 
@@ -52,35 +64,43 @@ class Session {
   bool Settle();
 
  private:
-  using Stream = grpc::ClientReaderWriterInterface<v1::Calls, v1::Answers>;
+  using Tag = remote_internal::Tag;
+  enum class Writer { kIdle, kBusy, kDone };
 
-  void Read();
-  void Take(v1::Answers& answers);
+  void Read() { stream_->Read(&incoming_, &read_); }
+  void OnRead(bool read);
+  // False if it is malformed.
+  bool Take(remote_internal::ReceivedBytes bytes);
   // Takes the letter of an answered call. It is empty if it is handed back.
   Letter Claim(uint64_t call, bool try_elsewhere)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Leaves `letter` empty. False if it is a user's ask, which it leaves alone.
   bool Conclude(Letter& letter, const v1::CallError* error);
-  void End(const grpc::Status& status);
+  void End();
   void Enter(State state);
   void ReturnLetters();
 
   void Write();
+  // Packs the next batch, if there is one. False if there never will be.
+  bool PackBatch();
+  void EndWrite(Writer next);
   // False if it has refused the letter.
-  bool Pack(Letter& letter, Instant now, Packer& packer);
+  bool Pack(Letter& letter, Instant now);
 
   const std::string address_;
-  const std::unique_ptr<v1::Gateway::Stub> stub_;
-  Backlog& backlog_;
-  Subscriptions& subscriptions_;
-  ReplyQueue& replies_;
-  const std::function<void()> changed_;
+  const SessionParts& parts_;
+  Backlog& backlog_ = parts_.backlog;
 
   grpc::ClientContext context_;
-  // The reader sets these two before it leaves kOpening.
-  std::unique_ptr<Stream> stream_;
-  size_t max_message_bytes_ = 0;
+  const std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
+  grpc::ByteBuffer incoming_;
+  grpc::Status status_;
+  size_t max_message_bytes_ = 0;  // Set before it leaves kOpening.
   std::string cause_;
+
+  // For the taker.
+  Packer packer_;
+  std::vector<Letter> batch_;
 
   std::atomic<State> state_ = State::kOpening;
   std::atomic<bool> retired_ = false;
@@ -89,11 +109,20 @@ class Session {
   Mutex mutex_;
   SentLetters sent_ ABSL_GUARDED_BY(mutex_);
   std::vector<Letter> handed_back_ ABSL_GUARDED_BY(mutex_);
-  bool writing_ ABSL_GUARDED_BY(mutex_) = false;
-  std::thread writer_ ABSL_GUARDED_BY(mutex_);
+  Writer writer_ ABSL_GUARDED_BY(mutex_) = Writer::kIdle;
+  // No read is left. It finishes once no write is either.
   bool ending_ ABSL_GUARDED_BY(mutex_) = false;
 
-  std::thread reader_;
+  Backlog::Taker taker_ = [this] { Write(); };
+  Tag started_ = [this](bool ok) { ok ? Read() : OnRead(false); };
+  Tag read_ = [this](bool ok) { OnRead(ok); };
+  Tag written_ = [this](bool ok) {
+    EndWrite(ok ? Writer::kIdle : Writer::kDone);
+    backlog_.Wake();
+  };
+  Tag writes_done_ = [this](bool) { EndWrite(Writer::kDone); };
+  Tag finished_ = [this](bool) { End(); };
+  absl::Notification ended_;
 };
 
 }  // namespace troupe::client_internal

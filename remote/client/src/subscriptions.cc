@@ -16,7 +16,8 @@ constexpr size_t kMostBacklogBytes = 64 << 20;
 }  // namespace
 
 absl::StatusOr<Message> Unpack(const std::string& type_name,
-                               std::string_view binary) {
+                               remote_internal::PieceReader& data,
+                               size_t bytes) {
   // Most runs of messages are of one type.
   thread_local std::string last_name;
   thread_local const MessageType* type = nullptr;
@@ -25,13 +26,12 @@ absl::StatusOr<Message> Unpack(const std::string& type_name,
     type = FindMessageType(last_name);
   }
   if (type == nullptr) {
+    data.Skip(bytes);
     return absl::InvalidArgumentError(
         "this program does not use the message type " + type_name);
   }
   Message message = Message::New(*type);
-  if (message.proto()->ParseFromArray(binary.data(),
-                                      static_cast<int>(binary.size())))
-    return message;
+  if (data.Parse(bytes, *message.proto())) return message;
   return absl::InvalidArgumentError("the node sent no valid " + type_name);
 }
 
@@ -118,9 +118,11 @@ void Subscriptions::Deliver(const v1::Publication& publication) {
         Remove(entry->topic->name(), entry->subscriber, entry->options.group));
     return;
   }
+  const std::string_view binary = publication.message().binary();
+  remote_internal::PieceReader data({&binary, 1});
   absl::StatusOr<Message> message =
-      Unpack(publication.message().type(), publication.message().binary());
-  const size_t bytes = sizeof(Letter) + publication.message().binary().size();
+      Unpack(publication.message().type(), data, binary.size());
+  const size_t bytes = sizeof(Letter) + binary.size();
   const size_t depth = subscriber->Depth();
   const bool room = depth * entry->mean_bytes < kMostBacklogBytes;
   if (room)

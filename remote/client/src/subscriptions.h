@@ -11,6 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "remote/client/src/backlog.h"
+#include "troupe/remote/internal/pieces.h"
 #include "troupe/v1/gateway.pb.h"
 
 namespace troupe::client_internal {
@@ -24,9 +25,11 @@ struct Unsubscribing {
   uint64_t id;
 };
 
-// A serialised message, or why this program cannot read it.
+// The message in the next `bytes` of `data`, or why this program cannot read
+// it.
 absl::StatusOr<Message> Unpack(const std::string& type_name,
-                               std::string_view binary);
+                               remote_internal::PieceReader& data,
+                               size_t bytes);
 
 // A client's subscriptions, whichever node serves them. Thread-safe.
 class Subscriptions : public std::enable_shared_from_this<Subscriptions> {

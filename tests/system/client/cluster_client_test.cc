@@ -5,12 +5,12 @@
 #include <atomic>
 #include <csignal>
 #include <deque>
+#include <latch>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include "tests/system/harness/daemon.h"
-#include "troupe/core/pause.h"
 #include "troupe/core/system.h"
 #include "troupe/demo/demo.pb.h"
 #include "troupe/testkit/probe.h"
@@ -180,18 +180,21 @@ TEST(ClusterClientTest, WaitsForAContactAndSaysWhyThereIsNone) {
 }
 
 TEST(ClusterClientTest, ALargePublicationIsNotDroppedBehindSmallOnes) {
-  class Sink : public Actor {};
+  class Sink : public Actor {
+   public:
+    explicit Sink(std::latch* start) { start->wait(); }
+  };
+  std::latch start(1);
   TestCluster cluster(kFile, 1);
   ASSERT_TRUE(cluster.Start());
   ActorSystem system({.log = [](const LogRecord&) {}});
   const ClusterClient client = ClientOf(system, cluster);
-  SetPaused(system, true);
-  const AnyRef sink = system.Spawn<Sink>("sink");
+  const AnyRef sink = system.Spawn<Sink>("sink", &start);
   EXPECT_TRUE(client.Subscribe("news", sink).Wait().ok());
   for (int i = 0; i < 100; ++i) client.Publish("news", Ping("small"));
   client.Publish("news", Ping(std::string(4 << 20, 'x')));
   EXPECT_TRUE(Eventually([&] { return sink.recipient()->Depth() > 100; }));
-  SetPaused(system, false);
+  start.count_down();
 }
 
 TEST(ClusterClientTest, ASubscriptionFollowsTheClient) {

@@ -4,6 +4,7 @@
 #include <deque>
 #include <future>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "grpc/health/v1/health.grpc.pb.h"
@@ -153,9 +154,15 @@ TEST_F(GrpcTest, ASessionThatDoesNotReadIsSlowed) {
             std::future_status::timeout);
   EXPECT_TRUE(node_.Ask<demo::Pong>("/user/echo", demo::Ping()).ok());
 
+  EXPECT_LT(PeakMebibytes(), kAsks / 3);
+
+  // Slowly: for a fast client gRPC widens its window, as far as its own limit.
   int answered = 0;
-  for (v1::Answers answers; stream->Read(&answers);)
-    answered += answers.replies().calls_size();
+  for (v1::Answers answers; stream->Read(&answers);) {
+    const int replies = answers.replies().calls_size();
+    answered += replies;
+    std::this_thread::sleep_for(replies * std::chrono::milliseconds(5));
+  }
   writing.get();
   EXPECT_EQ(answered, kAsks);
   EXPECT_TRUE(stream->Finish().ok());

@@ -13,6 +13,7 @@
 
 #include "grpcpp/grpcpp.h"
 #include "node/demo/demo_types.h"
+#include "tests/common/relay.h"
 #include "tests/system/client/calls.h"
 #include "tests/system/harness/support.h"
 #include "troupe/core/check.h"
@@ -174,6 +175,67 @@ TEST_F(SessionTest, ASlowAskOutlastsThousandsOfCalls) {
       client.At("/user/nobody").Ask(demo::Get(), kPatience).Wait().status()));
   asker.Tell(demo::Pong());
   EXPECT_EQ(slow.Wait().status(), absl::OkStatus());
+}
+
+// Otherwise a client would get only 64 KiB in each of its round trips.
+TEST_F(SessionTest, AClientTakesMegabytesBeforeTheNodeHearsBack) {
+  TcpRelay relay(node_->address());
+  ActorSystem system;
+  const ClusterClient client =
+      ClusterClient::Start(system, {{relay.address()}}).value();
+  std::vector<Future<Message>> asks;
+  std::vector<AnyRef> askers;
+  for (int i = 0; i < 33; ++i) {
+    asks.push_back(client.At("/user/desk").Ask(demo::Get(), kPatience));
+    askers.push_back(desk_->Next().sender());
+  }
+  relay.HoldFromCaller();
+  demo::Pong pong;
+  pong.set_text(std::string(64 << 10, 'x'));
+  for (const AnyRef& asker : askers) asker.Tell(pong);
+  for (Future<Message>& ask : asks)
+    ASSERT_EQ(ask.Wait().status(), absl::OkStatus());
+}
+
+TEST_F(SessionTest, ClientsShareASystemWithEachOtherAndWithANode) {
+  ActorSystem system;
+  for (ActorSystem* host : {&system, &node_->system()}) {
+    std::deque<ClusterClient> clients;
+    for (int i = 0; i < 3; ++i)
+      clients.push_back(
+          ClusterClient::Start(*host, {{node_->address()}}).value());
+    for (; !clients.empty(); clients.pop_front()) {
+      Future<Message> ask =
+          clients.front().At("/user/desk").Ask(demo::Get(), kPatience);
+      desk_->Next().sender().Tell(demo::Pong());
+      EXPECT_EQ(ask.Wait().status(), absl::OkStatus());
+    }
+  }
+}
+
+TEST_F(SessionTest, AClientThatOutlivesItsSystemStillSends) {
+  ActorSystem system;
+  const ClusterClient client =
+      ClusterClient::Start(system, {{node_->address()}}).value();
+  client.At("/user/desk").Tell(demo::Get());
+  ASSERT_EQ(system.Shutdown(), absl::OkStatus());
+  client.At("/user/desk").Tell(demo::Ping());
+  EXPECT_TRUE(desk_->Next().Is<demo::Get>());
+  EXPECT_TRUE(desk_->Next().Is<demo::Ping>());
+}
+
+TEST_F(SessionTest, TheOnlyWorkerCanDestroyAClientThatHasMailToSend) {
+  class Sender : public Actor {
+   public:
+    Sender(const std::string& contact, ActorSystem* system) {
+      ClusterClient::Start(*system, {{contact}})
+          ->At("/user/desk")
+          .Tell(demo::Get());
+    }
+  };
+  ActorSystem system({.dispatcher = {.parallelism_max = 1}});
+  system.Spawn<Sender>(kAnonymous, node_->address(), &system);
+  EXPECT_TRUE(desk_->Next().Is<demo::Get>());
 }
 
 TEST_F(SessionTest, AnAskThatGetsNoAnswerEndsAloneAndFreesItsPlace) {

@@ -1,12 +1,12 @@
-#ifndef TROUPE_REMOTE_INTERNAL_BELL_H_
-#define TROUPE_REMOTE_INTERNAL_BELL_H_
+#ifndef TROUPE_NODE_SRC_GATEWAY_BELL_H_
+#define TROUPE_NODE_SRC_GATEWAY_BELL_H_
 
 #include <condition_variable>
 #include <mutex>
 
 #include "troupe/core/time.h"
 
-namespace troupe::client_internal {
+namespace troupe::node {
 
 // Wakes one thread. No lock is held meanwhile: the woken thread often takes its
 // waker's core, and would at once have to give it back.
@@ -33,6 +33,6 @@ class Bell {
   bool rung_ = false;
 };
 
-}  // namespace troupe::client_internal
+}  // namespace troupe::node
 
-#endif  // TROUPE_REMOTE_INTERNAL_BELL_H_
+#endif  // TROUPE_NODE_SRC_GATEWAY_BELL_H_

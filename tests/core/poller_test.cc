@@ -1,0 +1,96 @@
+// Who attends to a system's pollers.
+#include "troupe/core/poller.h"
+
+#include <gtest/gtest.h>
+
+#include <condition_variable>
+#include <future>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "core/src/thread_state.h"
+#include "troupe/core/guest_poller.h"
+#include "troupe/core/system.h"
+
+namespace troupe {
+namespace {
+
+// Like a completion queue, a Poll uses up an interruption.
+class Source final : public Poller {
+ public:
+  // Gives it an event, and waits until a Poll has had it.
+  bool IsPolledByAWorker() {
+    std::unique_lock lock(mutex_);
+    std::future<bool> by_worker = event_.emplace().get_future();
+    changed_.notify_all();
+    lock.unlock();
+    return by_worker.get();
+  }
+
+  bool Poll() override {
+    std::lock_guard lock(mutex_);
+    interrupted_ = false;
+    if (!event_) return false;
+    std::exchange(event_, std::nullopt)
+        ->set_value(internal::this_thread.worker != nullptr);
+    return true;
+  }
+  void Wait() override {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return event_ || interrupted_; });
+  }
+  void Interrupt() override {
+    std::lock_guard lock(mutex_);
+    interrupted_ = true;
+    changed_.notify_all();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::optional<std::promise<bool>> event_;
+  bool interrupted_ = false;
+};
+
+class PollerTest : public testing::Test {
+ protected:
+  Source first_;
+  Source second_;
+  ActorSystem system_;
+};
+
+TEST_F(PollerTest, TheWorkersTakeOneGuestAtATime) {
+  for (int round = 0; round < 100; ++round) {
+    const GuestPoller first(system_, first_);
+    const GuestPoller second(system_, second_);
+    EXPECT_TRUE(first_.IsPolledByAWorker());
+    EXPECT_FALSE(second_.IsPolledByAWorker());
+  }
+}
+
+TEST_F(PollerTest, AGuestMakesWayForTheSystemsOwn) {
+  const GuestPoller guest(system_, first_);
+  system_.SetPoller(nullptr);
+  EXPECT_TRUE(first_.IsPolledByAWorker());
+  system_.SetPoller(&second_);
+  EXPECT_TRUE(second_.IsPolledByAWorker());
+  EXPECT_FALSE(first_.IsPolledByAWorker());
+}
+
+TEST_F(PollerTest, GuestsAreAttendedToAfterShutdown) {
+  const GuestPoller before(system_, first_);
+  ASSERT_EQ(system_.Shutdown(), absl::OkStatus());
+  const GuestPoller after(system_, second_);
+  EXPECT_FALSE(first_.IsPolledByAWorker());
+  EXPECT_FALSE(second_.IsPolledByAWorker());
+}
+
+TEST_F(PollerTest, AManualSystemGivesItsGuestAThread) {
+  const ActorSystem manual({.manual = true});
+  const GuestPoller guest(manual, first_);
+  EXPECT_FALSE(first_.IsPolledByAWorker());
+}
+
+}  // namespace
+}  // namespace troupe
