@@ -53,12 +53,9 @@ auto Shape(const char* unit, void (*fill)(Cargo&, int size), int copies = 1) {
     Stage stage({.more = "gateway: {max_body: 32MiB}\n"
                          "remote: {max_message: 32MiB}"});
     Traffic traffic = {.keys = 1, .callers = 1, .depth = 1};
+    traffic.warm_up = 3;
+    traffic.length = std::chrono::seconds(1);
     fill(traffic.cargo, size);
-    // The first few asks pay for the heaps and windows to grow.
-    Traffic first = traffic;
-    first.count = 5;
-    first.length = kForever;
-    Send(stage, kMember, first);
     if (unit == nullptr) return {ByEachWay("µs an ask", stage, traffic)};
     return {ByEachWay(unit, stage, traffic, 1e9 / size / copies)};
   };

@@ -10,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include "absl/synchronization/notification.h"
 #include "bench/workload.h"
 #include "node/src/cli/client.h"
 #include "node/src/cli/latencies.h"
@@ -49,6 +50,11 @@ Timing Drive(const Traffic& traffic, const std::vector<Asker>& askers,
     node::Latencies latencies;
   } run;
   run.low_water = window * 3 / 4;
+  for (int i = 0; i < traffic.warm_up; ++i) {
+    absl::Notification answered;
+    askers[0](KeyOf(traffic, 0), [&] { answered.Notify(); });
+    answered.WaitForNotification();
+  }
   std::atomic<int64_t> next = 0;
   const Instant start = BootTime();
   const auto work = [&](const Asker& ask) {

@@ -41,6 +41,8 @@ struct Traffic {
   int64_t count = INT64_MAX;
   Duration length = std::chrono::milliseconds(400);
   std::stop_token stop;
+  // Untimed asks that come first, and pay for the heaps and windows to grow.
+  int warm_up = 0;
 };
 
 struct Timing {
