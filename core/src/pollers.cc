@@ -12,30 +12,40 @@ namespace troupe {
 namespace internal {
 
 void Pollers::SetOwn(Poller* poller) {
-  Lock lock(mutex_);
+  std::lock_guard lock(workers_mutex_);
   if (poller != nullptr) MoveGuestOffWorkers();
   if (std::exchange(own_, poller) != poller) pool_.SetPoller(poller);
 }
 
 void Pollers::AddGuest(Poller& guest) {
-  Lock lock(mutex_);
-  if (!has_workers_ || own_ != nullptr || guest_ != nullptr)
+  // The caller may be inside the very Poll that the lock's holder waits for.
+  const std::unique_lock lock(workers_mutex_, std::try_to_lock);
+  if (!lock || !has_workers_ || own_ != nullptr || guest_ != nullptr)
     return StartThread(guest);
   guest_ = &guest;
   pool_.SetPoller(&guest);
 }
 
 void Pollers::RemoveGuest(Poller& guest) {
-  decltype(other_guests_)::node_type thread;  // Joined outside the lock.
-  Lock lock(mutex_);
-  thread = other_guests_.extract(&guest);
-  if (guest_ != &guest) return;
-  guest_ = nullptr;
-  pool_.SetPoller(nullptr);
+  {
+    std::lock_guard lock(workers_mutex_);
+    if (guest_ == &guest) {
+      guest_ = nullptr;
+      return pool_.SetPoller(nullptr);
+    }
+  }
+  decltype(threads_)::node_type thread;  // Joined outside the lock.
+  Lock lock(threads_mutex_);
+  thread = threads_.extract(&guest);
+}
+
+void Pollers::GiveThread(Poller& guest) {
+  std::lock_guard lock(workers_mutex_);
+  if (guest_ == &guest) MoveGuestOffWorkers();
 }
 
 void Pollers::ReleaseWorkers() {
-  Lock lock(mutex_);
+  std::lock_guard lock(workers_mutex_);
   has_workers_ = false;
   MoveGuestOffWorkers();
 }
@@ -47,7 +57,8 @@ void Pollers::MoveGuestOffWorkers() {
 }
 
 void Pollers::StartThread(Poller& guest) {
-  other_guests_[&guest] = std::jthread([&guest](const std::stop_token& stop) {
+  Lock lock(threads_mutex_);
+  threads_[&guest] = std::jthread([&guest](const std::stop_token& stop) {
     pthread_setname_np(pthread_self(), "troupe-poller");
     const std::stop_callback interrupt(stop, [&guest] { guest.Interrupt(); });
     // A Poll may use up the interruption, so each Wait follows a look at
@@ -67,6 +78,10 @@ GuestPoller::GuestPoller(const ActorSystem& system, Poller& poller)
 
 GuestPoller::~GuestPoller() {
   system_->runtime().pollers().RemoveGuest(poller_);
+}
+
+void GuestPoller::LeaveWorkers() {
+  system_->runtime().pollers().GiveThread(poller_);
 }
 
 void CountNetworkTime(ActorSystem& system, Duration time) {

@@ -2,6 +2,7 @@
 #define TROUPE_CORE_SRC_POLLERS_H_
 
 #include <map>
+#include <mutex>
 #include <thread>
 
 #include "core/src/dispatcher.h"
@@ -21,21 +22,26 @@ class Pollers {
   void SetOwn(Poller* poller);
   void AddGuest(Poller& guest);
   void RemoveGuest(Poller& guest);
+  void GiveThread(Poller& guest);
 
   // Call it before the pool stops.
   void ReleaseWorkers();
 
  private:
-  void StartThread(Poller& guest) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void MoveGuestOffWorkers() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void StartThread(Poller& guest);
+  void MoveGuestOffWorkers();  // Needs `workers_mutex_`.
 
   Dispatcher& pool_;
-  Mutex mutex_;
-  bool has_workers_ ABSL_GUARDED_BY(mutex_);
+
+  // Guards the next three. It is held while a Poll is waited for.
+  std::mutex workers_mutex_;
+  bool has_workers_;
   // The workers have one of these two at most.
-  Poller* own_ ABSL_GUARDED_BY(mutex_) = nullptr;
-  Poller* guest_ ABSL_GUARDED_BY(mutex_) = nullptr;
-  std::map<Poller*, std::jthread> other_guests_ ABSL_GUARDED_BY(mutex_);
+  Poller* own_ = nullptr;
+  Poller* guest_ = nullptr;
+
+  Mutex threads_mutex_;
+  std::map<Poller*, std::jthread> threads_ ABSL_GUARDED_BY(threads_mutex_);
 };
 
 }  // namespace troupe::internal

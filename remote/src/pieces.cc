@@ -83,9 +83,19 @@ class PieceReader::ProtobufStream final
     *size = static_cast<int>(some.size());
     return true;
   }
-  // A parse to the end of the stream needs neither.
-  void BackUp(int) override {}
-  bool Skip(int) override { return false; }
+  // The bytes are those of the last Next, and so lie just before the piece.
+  void BackUp(int count) override {
+    std::string_view& piece = reader_.piece_;
+    piece = {piece.data() - count, piece.size() + count};
+    reader_.left_ += count;
+    read_ -= count;
+  }
+  bool Skip(int count) override {
+    const size_t skipped = std::min<size_t>(count, bytes_ - read_);
+    reader_.Skip(skipped);
+    read_ += skipped;
+    return std::cmp_equal(skipped, count);
+  }
   int64_t ByteCount() const override { return static_cast<int64_t>(read_); }
 
  private:

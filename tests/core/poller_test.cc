@@ -3,10 +3,15 @@
 
 #include <gtest/gtest.h>
 
+#include <chrono>
 #include <condition_variable>
+#include <functional>
 #include <future>
+#include <latch>
+#include <memory>
 #include <mutex>
 #include <optional>
+#include <thread>
 #include <utility>
 
 #include "core/src/thread_state.h"
@@ -19,21 +24,27 @@ namespace {
 // Like a completion queue, a Poll uses up an interruption.
 class Source final : public Poller {
  public:
-  // Gives it an event, and waits until a Poll has had it.
-  bool IsPolledByAWorker() {
-    std::unique_lock lock(mutex_);
-    std::future<bool> by_worker = event_.emplace().get_future();
+  // For the next Poll to run.
+  void Give(std::function<void()> event) {
+    std::lock_guard lock(mutex_);
+    event_ = std::move(event);
     changed_.notify_all();
-    lock.unlock();
-    return by_worker.get();
+  }
+
+  bool IsPolledByAWorker() {
+    const auto by_worker = std::make_shared<std::promise<bool>>();
+    std::future<bool> answer = by_worker->get_future();
+    Give([by_worker] {
+      by_worker->set_value(internal::this_thread.worker != nullptr);
+    });
+    return answer.get();
   }
 
   bool Poll() override {
     std::lock_guard lock(mutex_);
     interrupted_ = false;
     if (!event_) return false;
-    std::exchange(event_, std::nullopt)
-        ->set_value(internal::this_thread.worker != nullptr);
+    std::exchange(event_, nullptr)();
     return true;
   }
   void Wait() override {
@@ -49,7 +60,7 @@ class Source final : public Poller {
  private:
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::optional<std::promise<bool>> event_;
+  std::function<void()> event_;
   bool interrupted_ = false;
 };
 
@@ -76,6 +87,21 @@ TEST_F(PollerTest, AGuestMakesWayForTheSystemsOwn) {
   system_.SetPoller(&second_);
   EXPECT_TRUE(second_.IsPolledByAWorker());
   EXPECT_FALSE(first_.IsPolledByAWorker());
+}
+
+TEST_F(PollerTest, APollMayAddAGuestWhileItsOwnPollerIsRemoved) {
+  std::optional<GuestPoller> guest(std::in_place, system_, first_);
+  std::optional<GuestPoller> added;
+  std::latch polling(1);
+  first_.Give([&] {
+    polling.count_down();
+    // So that the removal has very likely begun.
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    added.emplace(system_, second_);
+  });
+  polling.wait();
+  guest.reset();
+  EXPECT_TRUE(added.has_value());
 }
 
 TEST_F(PollerTest, GuestsAreAttendedToAfterShutdown) {

@@ -84,6 +84,18 @@ TEST(PiecesTest, TakesNothingThatProtobufRefuses) {
   EXPECT_GT(refused, 1000);
 }
 
+// Newer releases of Protobuf read such a field by backing their stream up.
+TEST(PiecesTest, ParsesACordAcrossPieces) {
+  const std::string bytes =
+      "\x0A\xE8\x07" + std::string(1000, 'x') + "\x10\x07";
+  const std::string_view all = bytes;
+  const std::string_view pieces[] = {all.substr(0, 300), all.substr(300, 300),
+                                     all.substr(600)};
+  Rope rope;
+  ASSERT_TRUE(PieceReader(pieces).Parse(bytes.size(), rope));
+  EXPECT_EQ(rope.SerializeAsString(), bytes);
+}
+
 TEST(PiecesTest, RefusesTooManyFields) {
   const std::string three = "\x08\x01\x08\x02\x08\x03";
   EXPECT_TRUE(ReadInPieces(three, 4, /*most_fields=*/3));

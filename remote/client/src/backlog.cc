@@ -99,21 +99,26 @@ void Backlog::DropTaker(const Taker& taker) {
 }
 
 void Backlog::Wake() {
+  bool closed = false;
   {
     Lock lock(mutex_);
-    if (posted_) return;
-    posted_ = shared_from_this();
+    closed = closed_;
+    if (!closed && std::exchange(posted_, shared_from_this())) return;
   }
-  system_->Post(this);
+  closed ? CallTaker() : system_->Post(this);
 }
 
 void Backlog::Run() {
   std::shared_ptr<Backlog> self;
-  Lock taker_lock(taker_mutex_);
   {
     Lock lock(mutex_);
     self.swap(posted_);
   }
+  CallTaker();
+}
+
+void Backlog::CallTaker() {
+  Lock lock(taker_mutex_);
   if (taker_ != nullptr) (*taker_)();
 }
 

@@ -89,7 +89,8 @@ class Backlog final : public std::enable_shared_from_this<Backlog>,
 
   // Refuses those that expire by `time`, as unreachable.
   void Expire(Instant time, std::string_view cause);
-  // Refuses whatever is added from now on.
+  // Refuses whatever is added from now on. The caller may be the only worker,
+  // and wait: so the taker now runs on whichever thread wakes it.
   void Close();
   bool empty();
 
@@ -98,6 +99,7 @@ class Backlog final : public std::enable_shared_from_this<Backlog>,
 
  private:
   void Run() override;
+  void CallTaker();
 
   const std::shared_ptr<ActorSystem> system_;
   const size_t max_bytes_;

@@ -50,6 +50,7 @@ class ClusterClient::Core {
         thread_([this] { Run(); }) {}
 
   ~Core() {
+    polling_->LeaveWorkers();
     backlog->Close();
     {
       Lock lock(mutex_);

@@ -224,18 +224,26 @@ TEST_F(SessionTest, AClientThatOutlivesItsSystemStillSends) {
   EXPECT_TRUE(desk_->Next().Is<demo::Ping>());
 }
 
-TEST_F(SessionTest, TheOnlyWorkerCanDestroyAClientThatHasMailToSend) {
-  class Sender : public Actor {
-   public:
-    Sender(const std::string& contact, ActorSystem* system) {
+TEST_F(SessionTest, AClientNeedsNoWorkerToSendItsLastMail) {
+  struct LastMail : Runnable {
+    virtual ~LastMail() = default;
+    void Run() override {
       ClusterClient::Start(*system, {{contact}})
           ->At("/user/desk")
           .Tell(demo::Get());
     }
-  };
-  ActorSystem system({.dispatcher = {.parallelism_max = 1}});
-  system.Spawn<Sender>(kAnonymous, node_->address(), &system);
-  EXPECT_TRUE(desk_->Next().Is<demo::Get>());
+    std::string contact;
+    ActorSystem* system = nullptr;
+  } job;
+  job.contact = node_->address();
+  for (const bool manual : {false, true}) {
+    ActorSystem system(
+        {.dispatcher = {.parallelism_max = 1}, .manual = manual});
+    job.system = &system;
+    manual ? job.Run() : system.Post(&job);
+    EXPECT_TRUE(desk_->Next().Is<demo::Get>());
+    EXPECT_EQ(system.DeadLetters(), 0);
+  }
 }
 
 TEST_F(SessionTest, AnAskThatGetsNoAnswerEndsAloneAndFreesItsPlace) {

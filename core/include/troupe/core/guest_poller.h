@@ -19,6 +19,9 @@ class GuestPoller {
   // Waits until no thread is inside the poller.
   ~GuestPoller();
 
+  // Call it before waiting for the poller on a thread that may be a worker.
+  void LeaveWorkers();
+
  private:
   const std::shared_ptr<ActorSystem> system_;
   Poller& poller_;

@@ -56,8 +56,9 @@ class ClusterClient {
                                              ClientOptions options);
 
   ClusterClient(ClusterClient&&) = default;
-  // Waits a few seconds at most for what is under way. References stay safe to
-  // use, and refuse every message.
+  // Waits a few seconds at most for what is under way, so a callback that must
+  // not block must not hold the last owner. References stay safe to use, and
+  // refuse every message.
   ~ClusterClient();
 
   // `target` is "/user/NAME" on the node in use, "/singleton/NAME", or anything
