@@ -58,16 +58,17 @@ class Configured : public Daemon {
   }
 
   // Waits until a round of asks is answered by just so many routees.
+  size_t CountRoutees(const std::string& router) {
+    std::set<std::string> routees;
+    for (int i = 0; i < 12; ++i) {
+      const auto reply = Ask<demo::Computed>(router, demo::Compute());
+      EXPECT_EQ(reply.status(), absl::OkStatus());
+      if (reply.ok()) routees.insert(reply->routee());
+    }
+    return routees.size();
+  }
   [[nodiscard]] bool AwaitRoutees(const std::string& router, size_t count) {
-    return Eventually([&] {
-      std::set<std::string> routees;
-      for (int i = 0; i < 12; ++i) {
-        const auto reply = Ask<demo::Computed>(router, demo::Compute());
-        EXPECT_EQ(reply.status(), absl::OkStatus());
-        if (reply.ok()) routees.insert(reply->routee());
-      }
-      return routees.size() == count;
-    });
+    return Eventually([&] { return CountRoutees(router) == count; });
   }
 
  private:
@@ -322,11 +323,15 @@ TEST(Keys, AResizerGrowsThePoolUnderLoadAndShrinksItAfter) {
   sheds: {type: test.Slow, router: {pool: 5, resizer: {min: 2, max: 5, backoff_threshold: 0.9}}})");
   ASSERT_TRUE(node.Run());
   ASSERT_TRUE(node.AwaitRoutees("/user/keeps", 1));
-  const Finished load = node.Command(
-      {"load", "/user/keeps", "troupe.demo.Compute", R"({"n": 10})", "--count",
-       "200", "--concurrency", "32", "--timeout", "1m"});
-  EXPECT_EQ(load.code, 0) << load.err;
-  EXPECT_TRUE(node.AwaitRoutees("/user/keeps", 3));
+  // It grows only while every routee has a backlog. With a fixed number in
+  // flight, the first would keep all of it; a burst is shared out evenly.
+  EXPECT_TRUE(Eventually([&] {
+    const Finished burst = node.Command(
+        {"load", "/user/keeps", "troupe.demo.Compute", R"({"n": 10})",
+         "--count", "60", "--concurrency", "60", "--timeout", "1m"});
+    EXPECT_EQ(burst.code, 0) << burst.err;
+    return node.CountRoutees("/user/keeps") == 3;
+  }));
   EXPECT_TRUE(node.AwaitRoutees("/user/sheds", 2));
 }
 
