@@ -92,6 +92,18 @@ void FillLevels(Cargo& cargo, int depth) {
   }
 }
 
+// A node does this for each actor that a peer first sends to.
+Lines Anonymous(int actors) {
+  class Idle : public Actor {};
+  ActorSystem system;
+  std::vector<std::string> paths;
+  for (int i = 0; i < actors; ++i)
+    paths.push_back(system.Spawn<Idle>(kAnonymous).Path());
+  const Stopwatch watch;
+  for (const std::string& path : paths) Must(system.Resolve(path).status());
+  return {{"ns to find one by its path", {watch.Seconds() * 1e9 / actors}}};
+}
+
 Lines Hot(int callers) {
   Stage stage;
   return {ByEachWay("µs an ask", stage, {.keys = 1, .callers = callers})};
@@ -346,6 +358,7 @@ std::vector<Row> Rows() {
       {"moves", "entities", {100'000, 1'000'000}, ManyEntities},
       {"chains", "callers", {16, 160}, Chains},
       {"threads", "threads", {2, 20}, Threads},
+      {"anonymous", "actors", {10'000, 100'000}, Anonymous},
       {"workers", "workers", {2, 20}, Workers},
       {"half_load", "entities", {1000, 10'000}, HalfLoad}};
 }

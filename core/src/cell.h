@@ -21,7 +21,7 @@
 #include "troupe/core/dead_letter.h"
 #include "troupe/core/host.h"
 #include "troupe/core/internal/exception.h"
-#include "troupe/core/message_queue.h"
+#include "troupe/core/internal/message_queue.h"
 #include "troupe/core/mutex.h"
 
 namespace troupe {
@@ -320,6 +320,8 @@ class Cell final : public Recipient, public Runnable {
   bool HasDoomedChildren();
   absl::StatusOr<AnyRef> StartRouter();
   void LeaveParent();
+  // `name` is a value of `name_`.
+  Cell* AnonymousChild(uintptr_t name) ABSL_EXCLUSIVE_LOCKS_REQUIRED(lock_);
   void ReleaseParent();
   void NotifyWatchers();
   void UnwatchAll();

@@ -21,6 +21,8 @@
 
 namespace troupe::internal {
 
+using AnonymousChildren = absl::flat_hash_map<uintptr_t, Cell*>;
+
 // Hashes and compares named cells, and looks them up by name.
 struct ByName {
   using is_transparent = void;
@@ -58,6 +60,8 @@ struct CellExtras {
 
   // The cell's lock guards these.
   absl::flat_hash_set<Cell*, ByName, ByName> named_children;
+  // The other children, by `name_`. Null until one of many is looked up.
+  std::unique_ptr<AnonymousChildren> anonymous_children;
   absl::flat_hash_set<AnyRef> watchers;
 
   // For the parent's turn.

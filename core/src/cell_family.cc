@@ -13,6 +13,8 @@ namespace troupe::internal {
 namespace {
 
 constexpr int kLetters = 26;
+// Past this many, children are looked up in an index.
+constexpr int kMostChildrenScanned = 32;
 
 // $a to $z, then $aa.
 std::string GeneratedName(uint64_t ordinal) {
@@ -29,6 +31,10 @@ uintptr_t CopyName(std::string_view name) {
   char* copy = new char[name.size() + 1]();
   name.copy(copy, name.size());
   return reinterpret_cast<uintptr_t>(copy);
+}
+
+AnonymousChildren* IndexIn(const CellExtras* extras) {
+  return extras != nullptr ? extras->anonymous_children.get() : nullptr;
 }
 
 // Whether the cell will need them after it has started.
@@ -168,7 +174,11 @@ absl::StatusOr<AnyRef> Cell::AddChild(Props&& props, std::string_view name,
     adopted = !sterile &&
               (name.empty() || extras().named_children.insert(child).second);
     if (adopted) {
-      if (name.empty()) child->name_ = 2 * next_ordinal_++ + 1;
+      if (name.empty()) {
+        child->name_ = 2 * next_ordinal_++ + 1;
+        if (auto* index = IndexIn(extras_if_any()))
+          index->emplace(child->name_, child);
+      }
       child->sibling_link_ = &first_child_;
       child->next_sibling_ = std::exchange(first_child_, child);
       if (child->next_sibling_ != nullptr)
@@ -208,15 +218,29 @@ AnyRef Cell::Child(std::string_view name) {
     for (const char letter : name.substr(1))
       rank = rank * kLetters + (letter - 'a' + 1);
     if (GeneratedName(rank - 1) != name) return AnyRef();
-    for (Cell* child = first_child_; child != nullptr;
-         child = child->next_sibling_) {
-      if (child->name_ == 2 * rank - 1) return child->self();
-    }
+    if (Cell* child = AnonymousChild(2 * rank - 1)) return child->self();
   } else if (const CellExtras* more = extras_if_any()) {
     const auto found = more->named_children.find(name);
     if (found != more->named_children.end()) return (*found)->self();
   }
   return AnyRef();
+}
+
+Cell* Cell::AnonymousChild(uintptr_t name) {
+  if (const auto* index = IndexIn(extras_if_any())) {
+    const auto found = index->find(name);
+    return found != index->end() ? found->second : nullptr;
+  }
+  Cell* child = first_child_;
+  for (int i = 0; i < kMostChildrenScanned; ++i, child = child->next_sibling_) {
+    if (child == nullptr || child->name_ == name) return child;
+  }
+  auto& index = extras().anonymous_children;
+  index = std::make_unique<AnonymousChildren>();
+  for (child = first_child_; child != nullptr; child = child->next_sibling_) {
+    if (!child->named()) index->emplace(child->name_, child);
+  }
+  return AnonymousChild(name);
 }
 
 std::vector<AnyRef> Cell::Children() {
@@ -277,7 +301,11 @@ void Cell::LeaveParent() {
   bool last_awaited = false;
   {
     Lock lock(parent_->lock_);
-    if (named()) parent_->extras().named_children.erase(this);
+    if (named()) {
+      parent_->extras().named_children.erase(this);
+    } else if (auto* index = IndexIn(parent_->extras_if_any())) {
+      index->erase(name_);
+    }
     *sibling_link_ = next_sibling_;
     if (next_sibling_ != nullptr) next_sibling_->sibling_link_ = sibling_link_;
     sibling_link_ = nullptr;

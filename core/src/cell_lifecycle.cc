@@ -6,7 +6,7 @@
 #include "core/src/cell.h"
 #include "core/src/cell_extras.h"
 #include "core/src/runtime.h"
-#include "troupe/core/random.h"
+#include "troupe/core/internal/random.h"
 
 namespace troupe::internal {
 namespace {

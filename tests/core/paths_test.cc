@@ -41,6 +41,23 @@ TEST_F(PathTest, GeneratedNamesResolve) {
     EXPECT_TRUE(absl::IsNotFound(system_.Resolve(path).status())) << path;
 }
 
+TEST_F(PathTest, GeneratedNamesResolveAmongManyThatComeAndGo) {
+  std::vector<AnyRef> living;
+  for (int round = 0; round < 3; ++round) {
+    Start("named" + std::to_string(round));
+    for (int i = 0; i < 100; ++i) living.push_back(Start(kAnonymous));
+    for (const AnyRef& actor : living)
+      ASSERT_EQ(system_.Resolve(actor.Path()).value(), actor);
+    for (int i = 0; i < 30; ++i) {
+      const AnyRef stopped = living[2 * i];
+      living.erase(living.begin() + 2 * i);
+      stopped.Stop();
+      Await(stopped.WhenStopped());
+      ASSERT_TRUE(absl::IsNotFound(system_.Resolve(stopped.Path()).status()));
+    }
+  }
+}
+
 TEST_F(PathTest, SelectionMatchesWildcardsAndRelativePaths) {
   const auto a = Start("a");
   const auto w1 = StartUnder(a, "w1");
