@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(troupe VERSION 0.1.0 DESCRIPTION "Distributed actors for C++20" LANGUAGES C CXX)
+project(troupe VERSION 0.1.0 DESCRIPTION "Distributed actors for C++20" LANGUAGES CXX)
 
 option(TROUPE_BUILD_TESTS "Build tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(TROUPE_CORE_ONLY "Only troupe::core and troupe::streams, which need no gRPC or Protobuf" OFF)

@@ -19,7 +19,8 @@ install(FILES ${PROJECT_BINARY_DIR}/troupe-config.cmake ${PROJECT_BINARY_DIR}/tr
               cmake/CheckCompiler.cmake cmake/coroutine_probe.cc cmake/Dependencies.cmake cmake/Functions.cmake
         DESTINATION ${package_dir})
 install(FILES README.md CHANGELOG.md TYPE DOC)
-install(DIRECTORY docs TYPE DOC)
+# With what the manual links to and runs.
+install(DIRECTORY docs deploy examples proto TYPE DOC USE_SOURCE_PERMISSIONS)
 if(TROUPE_CORE_ONLY)
   return()
 endif()
@@ -37,7 +38,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 # The daemon needs only shared libraries. The rest is for building against Troupe.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 string(JOIN ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS
-       clang-19 cmake make pkg-config libabsl-dev libprotobuf-dev protobuf-compiler libgrpc++-dev
+       clang-19 cmake curl make pkg-config libabsl-dev libprotobuf-dev protobuf-compiler libgrpc++-dev
        protobuf-compiler-grpc libssl-dev libyaml-cpp-dev libspdlog-dev libmimalloc-dev prometheus-cpp-dev
        libsqlite3-dev libhiredis-dev libpq-dev libgtest-dev libgmock-dev)
 include(CPack)
