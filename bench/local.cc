@@ -8,8 +8,8 @@
 #include "bench/workload.h"
 #include "troupe/core/check.h"
 #include "troupe/core/context.h"
+#include "troupe/core/internal/resident_memory.h"
 #include "troupe/core/metrics.h"
-#include "troupe/core/resident_memory.h"
 #include "troupe/core/system.h"
 
 namespace troupe::bench {

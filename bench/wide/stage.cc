@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "troupe/core/random.h"
+#include "troupe/core/internal/random.h"
 #include "troupe/persistence/event_sourced.h"
 #include "troupe/sharding/entity.h"
 #include "wide.pb.h"

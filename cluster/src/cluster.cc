@@ -27,7 +27,7 @@
 #include "cluster/src/seed_resolver.h"
 #include "troupe/cluster/internal/event_queue.h"
 #include "troupe/core/check.h"
-#include "troupe/core/random.h"
+#include "troupe/core/internal/random.h"
 #include "troupe/core/system.h"
 #include "troupe/remote/address.h"
 #include "troupe/remote/remote.h"

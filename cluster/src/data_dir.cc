@@ -17,7 +17,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "cluster/src/change.h"
-#include "troupe/core/replace_file.h"
+#include "troupe/core/internal/replace_file.h"
 
 #define XXH_INLINE_ALL
 #include "xxhash.h"

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "troupe/cluster/listener.h"
-#include "troupe/core/router_nodes.h"
+#include "troupe/core/internal/router_nodes.h"
 
 namespace troupe::membership {
 

@@ -1,8 +1,5 @@
 #include "cluster/src/seed_resolver.h"
 
-#include <netdb.h>
-#include <sys/socket.h>
-
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
@@ -13,8 +10,9 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "cluster/src/timing.h"
+#include "troupe/remote/address.h"
+#include "troupe/remote/internal/hosts.h"
 
 namespace troupe::membership {
 namespace {
@@ -25,25 +23,14 @@ constexpr Duration kMaxInterval = 1s;
 
 SeedResolver::Answer LookUp(const std::string& host, int port,
                             bool prefer_ipv6) {
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* list = nullptr;
-  if (const int error = getaddrinfo(host.c_str(), nullptr, &hints, &list)) {
-    return absl::UnavailableError(
-        absl::StrCat("cannot resolve ", host, ": ", gai_strerror(error)));
-  }
+  const auto found = remote_internal::LookUpHost(host);
+  if (!found.ok()) return found.status();
   std::set<std::string> preferred;
   std::set<std::string> others;
-  for (const addrinfo* entry = list; entry != nullptr; entry = entry->ai_next) {
-    char text[NI_MAXHOST];
-    if (getnameinfo(entry->ai_addr, entry->ai_addrlen, text, sizeof(text),
-                    nullptr, 0, NI_NUMERICHOST) != 0) {
-      continue;
-    }
-    const bool ipv6 = entry->ai_family == AF_INET6;
-    (ipv6 == prefer_ipv6 ? preferred : others)
-        .insert(absl::StrCat(ipv6 ? "[" : "", text, ipv6 ? "]:" : ":", port));
+  for (const remote_internal::IpAddress& each : *found) {
+    (each.is_ipv6() == prefer_ipv6 ? preferred : others)
+        .insert(HostPort{each.text, port}.ToString());
   }
-  freeaddrinfo(list);
   const std::set<std::string>& chosen = preferred.empty() ? others : preferred;
   return std::vector<std::string>(chosen.begin(), chosen.end());
 }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cluster/src/change.h"
-#include "troupe/cluster/voter_count.h"
+#include "troupe/cluster/internal/voter_count.h"
 
 namespace troupe::membership {
 namespace {

@@ -8,7 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "core/src/cell.h"
 #include "core/src/runtime.h"
-#include "troupe/core/random.h"
+#include "troupe/core/internal/random.h"
 
 namespace troupe::internal {
 namespace {

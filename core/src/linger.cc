@@ -4,7 +4,7 @@
 
 #include "core/src/machine.h"
 #include "core/src/spin.h"
-#include "troupe/core/random.h"
+#include "troupe/core/internal/random.h"
 
 namespace troupe::internal {
 namespace {

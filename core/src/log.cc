@@ -4,8 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_cat.h"
+#include "troupe/core/internal/utf8.h"
 #include "troupe/core/mutex.h"
 
 namespace troupe {
@@ -17,19 +16,6 @@ void WriteToStandardError(const LogRecord& record) {
                record.level == LogLevel::kError ? "error" : "warning",
                static_cast<int>(record.source.size()), record.source.data(),
                static_cast<int>(record.text.size()), record.text.data());
-}
-
-// Keeps users' text from forging log lines or driving a terminal.
-std::string EscapeControls(std::string_view text) {
-  std::string line;
-  for (const char c : text) {
-    if (absl::ascii_iscntrl(c)) {
-      absl::StrAppend(&line, "\\x", absl::Hex(c, absl::kZeroPad2));
-    } else {
-      line += c;
-    }
-  }
-  return line;
 }
 
 }  // namespace
@@ -66,7 +52,7 @@ bool Logger::Enabled(LogLevel level, std::string_view source) const {
 void Logger::Write(LogLevel level, std::string_view source,
                    std::string_view text) const {
   if (!Enabled(level, source)) return;
-  sink_({level, EscapeControls(source), EscapeControls(text)});
+  sink_({level, internal::Printable(source), internal::Printable(text)});
 }
 
 }  // namespace troupe

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "troupe/core/message_type.h"
+#include "troupe/core/internal/envelope.h"
 
 namespace troupe::internal {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/src/machine.h"
-#include "troupe/core/resident_memory.h"
+#include "troupe/core/internal/resident_memory.h"
 
 namespace troupe::internal {
 namespace {

@@ -5,8 +5,8 @@
 #include <set>
 #include <vector>
 
+#include "troupe/core/internal/router_nodes.h"
 #include "troupe/core/mutex.h"
-#include "troupe/core/router_nodes.h"
 
 namespace troupe::internal {
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/src/runtime.h"
-#include "troupe/core/guest_poller.h"
+#include "troupe/core/internal/guest_poller.h"
 
 namespace troupe {
 namespace internal {

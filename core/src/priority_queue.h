@@ -4,7 +4,7 @@
 #include <map>
 #include <utility>
 
-#include "troupe/core/message_queue.h"
+#include "troupe/core/internal/message_queue.h"
 
 namespace troupe::internal {
 

@@ -1,4 +1,4 @@
-#include "troupe/core/random.h"
+#include "troupe/core/internal/random.h"
 
 #include <algorithm>
 

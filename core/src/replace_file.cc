@@ -1,4 +1,4 @@
-#include "troupe/core/replace_file.h"
+#include "troupe/core/internal/replace_file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

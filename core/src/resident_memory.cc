@@ -1,4 +1,4 @@
-#include "troupe/core/resident_memory.h"
+#include "troupe/core/internal/resident_memory.h"
 
 #include <unistd.h>
 

@@ -7,7 +7,7 @@
 
 #include "core/src/cell.h"
 #include "core/src/fan_out.h"
-#include "troupe/core/random.h"
+#include "troupe/core/internal/random.h"
 
 namespace troupe::internal {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "core/src/cell.h"
 #include "core/src/runtime.h"
-#include "troupe/core/pause.h"
+#include "troupe/core/internal/pause.h"
 
 namespace troupe {
 

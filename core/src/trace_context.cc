@@ -7,7 +7,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "troupe/core/context.h"
-#include "troupe/core/random.h"
+#include "troupe/core/internal/random.h"
 
 namespace troupe {
 namespace {

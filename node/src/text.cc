@@ -100,21 +100,7 @@ std::string WithoutCredentials(const std::string& url) {
 }
 
 std::string Printable(absl::string_view text) {
-  std::string result;
-  while (!text.empty()) {
-    const size_t length = internal::CharacterLength({text.data(), text.size()});
-    const auto lead = static_cast<uint8_t>(text[0]);
-    const bool control =
-        length == 0 || absl::ascii_iscntrl(lead) ||
-        (lead == 0xC2 && static_cast<uint8_t>(text[1]) <= 0xA0);
-    if (control) {
-      absl::StrAppend(&result, "\\x", absl::Hex(lead, absl::kZeroPad2));
-    } else {
-      absl::StrAppend(&result, text.substr(0, length));
-    }
-    text.remove_prefix(control ? 1 : length);
-  }
-  return result;
+  return internal::Printable({text.data(), text.size()});
 }
 
 std::string Quote(absl::string_view typed) {
@@ -250,12 +236,6 @@ absl::StatusOr<HostPort> ParseAddress(absl::string_view text) {
     return Invalid(Quote(text), " has no valid IPv4 address");
   }
   return address;
-}
-
-bool IsLoopback(const std::string& host) {
-  if (const auto v6 = AsIpv6(host)) return IN6_IS_ADDR_LOOPBACK(&*v6);
-  if (const auto v4 = AsIpv4(host)) return ntohl(v4->s_addr) >> 24 == 127;
-  return absl::EqualsIgnoreCase(host, "localhost");
 }
 
 bool IsWildcard(const std::string& host) {

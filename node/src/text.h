@@ -14,6 +14,7 @@
 #include "absl/strings/string_view.h"
 #include "troupe/core/time.h"
 #include "troupe/remote/address.h"
+#include "troupe/remote/internal/hosts.h"
 
 namespace troupe::node {
 
@@ -65,7 +66,7 @@ std::string FormatSize(int64_t bytes);
 
 // An address with a real port. Resolves nothing.
 absl::StatusOr<HostPort> ParseAddress(absl::string_view text);
-bool IsLoopback(const std::string& host);
+using remote_internal::IsLoopback;
 bool IsWildcard(const std::string& host);  // 0.0.0.0 or ::
 
 }  // namespace troupe::node

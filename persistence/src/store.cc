@@ -1,7 +1,7 @@
 #include "troupe/persistence/store.h"
 
 #include "absl/strings/str_cat.h"
-#include "troupe/core/random.h"
+#include "troupe/core/internal/random.h"
 
 namespace troupe {
 

@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "troupe/core/internal/random.h"
 #include "troupe/core/outcome.h"
-#include "troupe/core/random.h"
 
 namespace troupe::persistence {
 namespace {

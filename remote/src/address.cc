@@ -2,30 +2,21 @@
 
 #include <arpa/inet.h>
 
-#include <algorithm>
 #include <charconv>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "troupe/remote/internal/hosts.h"
 
 namespace troupe {
 namespace {
 
 constexpr int kHighestPort = 65535;
-constexpr size_t kLongestHost = 253;
 constexpr std::string_view kScheme = "troupe://";
 
 absl::Status Invalid(std::string_view text, const char* why) {
   return absl::InvalidArgumentError(absl::StrCat(
       "'", absl::CHexEscape(std::string(text.substr(0, 300))), "' ", why));
-}
-
-bool IsHostName(std::string_view host) {
-  return !host.empty() && host.size() <= kLongestHost &&
-         std::ranges::all_of(host, [](char c) {
-           return absl::ascii_isalnum(c) || c == '-' || c == '.' || c == '_';
-         });
 }
 
 }  // namespace
@@ -48,7 +39,7 @@ absl::StatusOr<HostPort> HostPort::Parse(std::string_view text) {
     in6_addr bytes;
     if (inet_pton(AF_INET6, parsed.host.c_str(), &bytes) != 1)
       return Invalid(text, "has no IPv6 address in its brackets");
-  } else if (IsHostName(host)) {
+  } else if (remote_internal::IsHostName(host)) {
     parsed.host = host;
   } else {
     return Invalid(text, host.find(':') != host.npos

@@ -14,8 +14,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "remote/src/x509.h"
-#include "troupe/core/replace_file.h"
-#include "troupe/remote/renewed.h"
+#include "troupe/core/internal/replace_file.h"
+#include "troupe/remote/internal/hosts.h"
+#include "troupe/remote/internal/renewed.h"
 
 namespace troupe {
 namespace {
@@ -36,10 +37,8 @@ struct Identity {
 using Extensions = std::vector<std::pair<int, std::string>>;
 
 bool IsName(absl::string_view text, size_t longest) {
-  return !text.empty() && text.size() <= longest && text.front() != '.' &&
-         std::ranges::all_of(text, [](char c) {
-           return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.';
-         });
+  return remote_internal::IsHostName({text.data(), text.size()}) &&
+         text.size() <= longest && text.front() != '.';
 }
 
 bool IsIpAddress(const std::string& host) {

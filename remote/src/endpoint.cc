@@ -10,7 +10,7 @@
 #include "remote/src/link.h"
 #include "remote/src/remote_refs.h"
 #include "troupe/core/deadline.h"
-#include "troupe/core/random.h"
+#include "troupe/core/internal/random.h"
 #include "troupe/remote/address.h"
 #include "troupe/v1/signals.pb.h"
 

@@ -12,7 +12,7 @@
 #include <string>
 #include <utility>
 
-#include "troupe/remote/renewed.h"
+#include "troupe/remote/internal/renewed.h"
 #include "troupe/remote/tls.h"
 
 namespace troupe::remote_internal {

@@ -1,6 +1,5 @@
 #include "remote/src/listener.h"
 
-#include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <pthread.h>
@@ -10,11 +9,11 @@
 
 #include <cerrno>
 #include <chrono>
-#include <set>
 #include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "troupe/remote/internal/hosts.h"
 
 namespace troupe::remote_internal {
 namespace {
@@ -22,37 +21,26 @@ namespace {
 constexpr int kFlags = SOCK_NONBLOCK | SOCK_CLOEXEC;
 constexpr int kOn = 1;
 
-sockaddr_in& V4(sockaddr* address) {
-  return *reinterpret_cast<sockaddr_in*>(address);
-}
-sockaddr_in6& V6(sockaddr* address) {
-  return *reinterpret_cast<sockaddr_in6*>(address);
-}
-
-bool IsLoopback(sockaddr* address) {
-  return address->sa_family == AF_INET6
-             ? IN6_IS_ADDR_LOOPBACK(&V6(address).sin6_addr)
-             : ntohl(V4(address).sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
-}
-
 // Gives the socket, or -1 with errno set. Fills in a `port` of 0.
-int Listen(const addrinfo& where, int& port) {
-  in_port_t& field = where.ai_family == AF_INET6 ? V6(where.ai_addr).sin6_port
-                                                 : V4(where.ai_addr).sin_port;
+int Listen(IpAddress where, int& port) {
+  auto* const address = reinterpret_cast<sockaddr*>(&where.socket);
+  in_port_t& field = where.is_ipv6()
+                         ? reinterpret_cast<sockaddr_in6*>(address)->sin6_port
+                         : reinterpret_cast<sockaddr_in*>(address)->sin_port;
   field = htons(port);
-  const int fd = socket(where.ai_family, SOCK_STREAM | kFlags, 0);
+  const int fd = socket(address->sa_family, SOCK_STREAM | kFlags, 0);
   if (fd < 0) return fd;
   setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &kOn, sizeof kOn);
   // The connections inherit this.
   setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &kOn, sizeof kOn);
-  socklen_t size = where.ai_addrlen;
-  if (bind(fd, where.ai_addr, size) != 0 || listen(fd, SOMAXCONN) != 0) {
+  socklen_t size = where.socket_size;
+  if (bind(fd, address, size) != 0 || listen(fd, SOMAXCONN) != 0) {
     const int error = errno;
     close(fd);
     errno = error;
     return -1;
   }
-  getsockname(fd, where.ai_addr, &size);
+  getsockname(fd, address, &size);
   port = ntohs(field);
   return fd;
 }
@@ -67,27 +55,20 @@ ino_t InodeOf(int fd) {
 absl::StatusOr<std::unique_ptr<Listener>> Listener::Bind(HostPort address,
                                                          bool loopback_only) {
   const std::string failure = "cannot listen on " + address.ToString();
-  const addrinfo hints = {.ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (const int error =
-          getaddrinfo(address.host.c_str(), nullptr, &hints, &found)) {
-    return absl::InvalidArgumentError(failure + ": " + gai_strerror(error));
-  }
-  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(found,
-                                                                 freeaddrinfo);
+  const auto found = LookUpHost(address.host);
+  if (!found.ok())
+    return absl::InvalidArgumentError(
+        absl::StrCat(failure, ": ", found.status().message()));
   std::unique_ptr<Listener> listener(new Listener(std::move(address)));
-  std::set<std::string> seen;  // A hosts file may repeat an address.
   int error = 0;
-  for (const addrinfo* each = found; each != nullptr; each = each->ai_next) {
-    if (loopback_only && !IsLoopback(each->ai_addr)) {
+  for (const IpAddress& each : *found) {
+    if (loopback_only && !IsLoopback(each.text)) {
       return absl::InvalidArgumentError(
           failure +
           ": an address other than loopback needs `tls`, or "
           "`insecure` on a network that you trust");
     }
-    const char* bytes = reinterpret_cast<const char*>(each->ai_addr);
-    if (!seen.emplace(bytes, each->ai_addrlen).second) continue;
-    const int fd = Listen(*each, listener->address_.port);
+    const int fd = Listen(each, listener->address_.port);
     if (fd >= 0) {
       listener->sockets_.push_back({.fd = fd, .events = POLLIN});
     } else if (error = errno; error == EADDRINUSE) {

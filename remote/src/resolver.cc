@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "troupe/remote/internal/hosts.h"
 
 namespace troupe::remote_internal {
 namespace {
@@ -15,24 +16,15 @@ namespace {
 constexpr size_t kMostLookups = 256;  // Each holds a thread.
 
 absl::StatusOr<std::string> LookUp(const HostPort& address, int flags) {
-  const addrinfo hints = {.ai_flags = flags, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (const int error =
-          getaddrinfo(address.host.c_str(), nullptr, &hints, &found)) {
-    return absl::UnavailableError(absl::StrCat("cannot resolve ", address.host,
-                                               ": ", gai_strerror(error)));
-  }
+  const auto found = LookUpHost(address.host, flags);
+  if (!found.ok()) return found.status();
   // A target has one family, and gRPC dials a mapped address by IPv4.
   std::vector<std::string> targets;
-  for (const addrinfo* each = found; each != nullptr; each = each->ai_next) {
-    char text[NI_MAXHOST] = "";
-    getnameinfo(each->ai_addr, each->ai_addrlen, text, sizeof text, nullptr, 0,
-                NI_NUMERICHOST);
+  for (const IpAddress& each : *found) {
     targets.push_back(absl::StrCat(
-        each->ai_family == AF_INET ? "[::ffff:" : "[",
-        absl::StrReplaceAll(text, {{"%", "%25"}}), "]:", address.port));
+        each.is_ipv6() ? "[" : "[::ffff:",
+        absl::StrReplaceAll(each.text, {{"%", "%25"}}), "]:", address.port));
   }
-  freeaddrinfo(found);
   return "ipv6:" + absl::StrJoin(targets, ",");
 }
 

@@ -8,7 +8,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "remote/src/x509.h"
-#include "troupe/remote/renewed.h"
+#include "troupe/remote/internal/renewed.h"
 
 namespace troupe {
 namespace {

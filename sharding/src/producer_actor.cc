@@ -9,7 +9,7 @@
 #include "sharding/src/intake.h"
 #include "sharding/src/type_context.h"
 #include "troupe/core/host.h"
-#include "troupe/core/random.h"
+#include "troupe/core/internal/random.h"
 #include "troupe/core/settled.h"
 
 namespace troupe::sharding {

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "troupe/core/message_queue.h"
+#include "troupe/core/internal/message_queue.h"
 
 namespace troupe::testkit {
 namespace {

@@ -14,7 +14,7 @@
 
 #include "core/src/machine.h"
 #include "tests/core/puppet.h"
-#include "troupe/core/pause.h"
+#include "troupe/core/internal/pause.h"
 
 namespace troupe {
 namespace {

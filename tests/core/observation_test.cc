@@ -49,6 +49,11 @@ TEST_F(ObservationTest, ACollectorLastsAsLongAsItsHandle) {
   EXPECT_EQ(Value("mine"), -1);
 }
 
+TEST_F(ObservationTest, LoggedTextCannotDriveATerminal) {
+  system_.log().Write(LogLevel::kError, "a\n", "\x1B \xC2\x9B \xFF \xC3\xA9");
+  EXPECT_EQ(system_.Logs(), Lines{"a\\x0a: \\x1b \\xc2\\x9b \\xff \xC3\xA9"});
+}
+
 TEST_F(ObservationTest, TheNearestPathSetsTheLogLevel) {
   const Logger& log = system_.log();
   log.SetLevels(LogLevel::kWarning, {{"/user/a", LogLevel::kDebug},

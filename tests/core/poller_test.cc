@@ -15,7 +15,7 @@
 #include <utility>
 
 #include "core/src/thread_state.h"
-#include "troupe/core/guest_poller.h"
+#include "troupe/core/internal/guest_poller.h"
 #include "troupe/core/system.h"
 
 namespace troupe {

@@ -4,8 +4,8 @@
 #include <chrono>
 
 #include "absl/cleanup/cleanup.h"
+#include "troupe/core/internal/random.h"
 #include "troupe/core/outcome.h"
-#include "troupe/core/random.h"
 #include "troupe/core/system.h"
 #include "troupe/remote/remote.h"
 

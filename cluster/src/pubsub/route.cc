@@ -6,8 +6,8 @@
 #include <span>
 #include <utility>
 
+#include "troupe/core/internal/random.h"
 #include "troupe/core/outcome.h"
-#include "troupe/core/random.h"
 #include "troupe/core/system.h"
 
 namespace troupe::pubsub {

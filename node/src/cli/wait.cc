@@ -6,7 +6,7 @@
 #include "google/protobuf/empty.pb.h"
 #include "node/src/cli/call.h"
 #include "node/src/cli/commands.h"
-#include "troupe/cluster/voter_count.h"
+#include "troupe/cluster/internal/voter_count.h"
 #include "troupe/v1/gateway.pb.h"
 
 namespace troupe::node {

@@ -1,6 +1,6 @@
 // The `cluster` section of a router.
 #include "node/src/feature.h"
-#include "troupe/core/router_nodes.h"
+#include "troupe/core/internal/router_nodes.h"
 
 namespace troupe::node {
 namespace {

@@ -9,7 +9,7 @@
 #include "absl/strings/str_replace.h"
 #include "node/src/embedded_files.h"
 #include "node/src/feature.h"
-#include "troupe/core/replace_file.h"
+#include "troupe/core/internal/replace_file.h"
 
 namespace troupe::node {
 namespace {

@@ -11,7 +11,7 @@
 #include "troupe/node/security_config.h"
 #include "troupe/remote/certificates.h"
 #include "troupe/remote/grpc_transport.h"
-#include "troupe/remote/renewed.h"
+#include "troupe/remote/internal/renewed.h"
 #include "troupe/remote/tls.h"
 
 namespace troupe::node {

@@ -8,7 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "troupe/core/internal/utf8.h"
-#include "troupe/remote/renewed.h"
+#include "troupe/remote/internal/renewed.h"
 
 namespace troupe::node {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "troupe/core/random.h"
+#include "troupe/core/internal/random.h"
 
 namespace troupe::node {
 namespace {

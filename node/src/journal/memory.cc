@@ -14,7 +14,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "troupe/core/replace_file.h"
+#include "troupe/core/internal/replace_file.h"
 
 namespace troupe::node {
 namespace {

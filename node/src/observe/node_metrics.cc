@@ -8,7 +8,7 @@
 
 #include "prometheus/metric_family.h"
 #include "prometheus/text_serializer.h"
-#include "troupe/core/resident_memory.h"
+#include "troupe/core/internal/resident_memory.h"
 
 namespace troupe::node {
 namespace {

@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "remote/client/src/session.h"
-#include "troupe/core/guest_poller.h"
+#include "troupe/core/internal/guest_poller.h"
 #include "troupe/core/path.h"
 #include "troupe/remote/address.h"
 #include "troupe/remote/internal/client_channel.h"

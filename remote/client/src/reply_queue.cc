@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "remote/client/src/subscriptions.h"
-#include "troupe/core/guest_poller.h"
+#include "troupe/core/internal/guest_poller.h"
 #include "troupe/core/outcome.h"
 
 namespace troupe::client_internal {

@@ -7,8 +7,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "testkit/cluster/src/wholeness.h"
+#include "troupe/core/internal/pause.h"
 #include "troupe/core/mutex.h"
-#include "troupe/core/pause.h"
 
 namespace troupe::testkit {
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "troupe/core/pause.h"
+#include "troupe/core/internal/pause.h"
 
 namespace troupe::testkit {
 

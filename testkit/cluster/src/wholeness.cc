@@ -4,7 +4,7 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "troupe/cluster/voter_count.h"
+#include "troupe/cluster/internal/voter_count.h"
 
 namespace troupe::testkit {
 namespace {

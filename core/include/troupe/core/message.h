@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "troupe/core/internal/boxed.h"
 #include "troupe/core/message_type.h"
 
 namespace troupe {

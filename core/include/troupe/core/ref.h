@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "troupe/core/future.h"
+#include "troupe/core/internal/interface.h"
 #include "troupe/core/message.h"
 #include "troupe/core/protocol.h"
 #include "troupe/core/recipient.h"

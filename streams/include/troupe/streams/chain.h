@@ -14,11 +14,11 @@
 #include "troupe/streams/internal/element_stages.h"
 #include "troupe/streams/internal/fan_in_stages.h"
 #include "troupe/streams/internal/fan_out_stages.h"
+#include "troupe/streams/internal/operator_stage.h"
 #include "troupe/streams/internal/pacing_stages.h"
 #include "troupe/streams/internal/recovery_stages.h"
 #include "troupe/streams/internal/source_stages.h"
 #include "troupe/streams/kill_switch.h"
-#include "troupe/streams/operator.h"
 #include "troupe/streams/options.h"
 
 namespace troupe::streams {

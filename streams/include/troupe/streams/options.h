@@ -8,6 +8,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "troupe/core/ref.h"
 #include "troupe/core/status_error.h"
 #include "troupe/core/supervision.h"
 #include "troupe/core/time.h"
@@ -24,6 +25,13 @@ class StreamError : public StatusError {
 // Says what follows when an element fails. kResume drops the element, kRestart
 // also clears the operator's state, and all else fails the stream.
 using Decider = std::function<Directive(const std::exception&)>;
+
+// For the sink ToActor.
+struct AckOptions {
+  // How many elements may be unanswered. They arrive in order all the same.
+  size_t parallelism = 1;
+  Duration timeout = kDefaultAskTimeout;
+};
 
 struct RunOptions {
   std::string name;        // Of its actor. By default, a generated one.

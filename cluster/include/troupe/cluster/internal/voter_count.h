@@ -1,5 +1,5 @@
-#ifndef TROUPE_CLUSTER_VOTER_COUNT_H_
-#define TROUPE_CLUSTER_VOTER_COUNT_H_
+#ifndef TROUPE_CLUSTER_INTERNAL_VOTER_COUNT_H_
+#define TROUPE_CLUSTER_INTERNAL_VOTER_COUNT_H_
 
 #include <cstddef>
 
@@ -14,4 +14,4 @@ constexpr size_t VoterCount(size_t members) {
 
 }  // namespace troupe
 
-#endif  // TROUPE_CLUSTER_VOTER_COUNT_H_
+#endif  // TROUPE_CLUSTER_INTERNAL_VOTER_COUNT_H_

@@ -1,5 +1,5 @@
-#ifndef TROUPE_CORE_GUEST_POLLER_H_
-#define TROUPE_CORE_GUEST_POLLER_H_
+#ifndef TROUPE_CORE_INTERNAL_GUEST_POLLER_H_
+#define TROUPE_CORE_INTERNAL_GUEST_POLLER_H_
 
 #include <memory>
 
@@ -34,4 +34,4 @@ void CountNetworkTime(ActorSystem& system, Duration time);
 
 }  // namespace troupe
 
-#endif  // TROUPE_CORE_GUEST_POLLER_H_
+#endif  // TROUPE_CORE_INTERNAL_GUEST_POLLER_H_

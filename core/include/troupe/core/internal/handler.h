@@ -11,8 +11,8 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "troupe/core/internal/interface.h"
 #include "troupe/core/message.h"
-#include "troupe/core/protocol.h"
 #include "troupe/core/ref.h"
 #include "troupe/core/task.h"
 

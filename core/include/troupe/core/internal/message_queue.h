@@ -1,5 +1,5 @@
-#ifndef TROUPE_CORE_MESSAGE_QUEUE_H_
-#define TROUPE_CORE_MESSAGE_QUEUE_H_
+#ifndef TROUPE_CORE_INTERNAL_MESSAGE_QUEUE_H_
+#define TROUPE_CORE_INTERNAL_MESSAGE_QUEUE_H_
 
 #include <cstddef>
 #include <utility>
@@ -69,4 +69,4 @@ class MessageQueue {
 
 }  // namespace troupe
 
-#endif  // TROUPE_CORE_MESSAGE_QUEUE_H_
+#endif  // TROUPE_CORE_INTERNAL_MESSAGE_QUEUE_H_

@@ -1,5 +1,5 @@
-#ifndef TROUPE_CORE_PAUSE_H_
-#define TROUPE_CORE_PAUSE_H_
+#ifndef TROUPE_CORE_INTERNAL_PAUSE_H_
+#define TROUPE_CORE_INTERNAL_PAUSE_H_
 
 namespace troupe {
 
@@ -12,4 +12,4 @@ void SetPaused(ActorSystem& system, bool paused);
 
 }  // namespace troupe
 
-#endif  // TROUPE_CORE_PAUSE_H_
+#endif  // TROUPE_CORE_INTERNAL_PAUSE_H_

@@ -1,6 +1,6 @@
 // Random numbers for any thread. None is fit for a secret.
-#ifndef TROUPE_CORE_RANDOM_H_
-#define TROUPE_CORE_RANDOM_H_
+#ifndef TROUPE_CORE_INTERNAL_RANDOM_H_
+#define TROUPE_CORE_INTERNAL_RANDOM_H_
 
 #include <cstdint>
 #include <random>
@@ -21,4 +21,4 @@ uint64_t RandomId();
 
 }  // namespace troupe
 
-#endif  // TROUPE_CORE_RANDOM_H_
+#endif  // TROUPE_CORE_INTERNAL_RANDOM_H_

@@ -1,5 +1,5 @@
-#ifndef TROUPE_CORE_REPLACE_FILE_H_
-#define TROUPE_CORE_REPLACE_FILE_H_
+#ifndef TROUPE_CORE_INTERNAL_REPLACE_FILE_H_
+#define TROUPE_CORE_INTERNAL_REPLACE_FILE_H_
 
 #include <string>
 #include <string_view>
@@ -15,4 +15,4 @@ absl::Status ReplaceFile(const std::string& path, std::string_view content,
 
 }  // namespace troupe
 
-#endif  // TROUPE_CORE_REPLACE_FILE_H_
+#endif  // TROUPE_CORE_INTERNAL_REPLACE_FILE_H_

@@ -1,5 +1,5 @@
-#ifndef TROUPE_CORE_RESIDENT_MEMORY_H_
-#define TROUPE_CORE_RESIDENT_MEMORY_H_
+#ifndef TROUPE_CORE_INTERNAL_RESIDENT_MEMORY_H_
+#define TROUPE_CORE_INTERNAL_RESIDENT_MEMORY_H_
 
 #include <cstddef>
 
@@ -11,4 +11,4 @@ size_t ResidentMemory();
 
 }  // namespace troupe
 
-#endif  // TROUPE_CORE_RESIDENT_MEMORY_H_
+#endif  // TROUPE_CORE_INTERNAL_RESIDENT_MEMORY_H_

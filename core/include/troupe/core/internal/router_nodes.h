@@ -1,6 +1,6 @@
 // How a cluster tells an actor system where cluster routers may put routees.
-#ifndef TROUPE_CORE_ROUTER_NODES_H_
-#define TROUPE_CORE_ROUTER_NODES_H_
+#ifndef TROUPE_CORE_INTERNAL_ROUTER_NODES_H_
+#define TROUPE_CORE_INTERNAL_ROUTER_NODES_H_
 
 #include <string>
 #include <vector>
@@ -26,4 +26,4 @@ void SetRouterNodes(ActorSystem& system, std::vector<RouterNode> nodes);
 
 }  // namespace troupe
 
-#endif  // TROUPE_CORE_ROUTER_NODES_H_
+#endif  // TROUPE_CORE_INTERNAL_ROUTER_NODES_H_

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace troupe::internal {
@@ -45,6 +46,10 @@ inline bool IsUtf8(std::string_view text) {
   }
   return true;
 }
+
+// Writes controls, and bytes that are no character, as \xNN. So users' text
+// cannot forge a line or drive a terminal.
+std::string Printable(std::string_view text);
 
 }  // namespace troupe::internal
 

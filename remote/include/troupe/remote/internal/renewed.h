@@ -1,5 +1,5 @@
-#ifndef TROUPE_REMOTE_RENEWED_H_
-#define TROUPE_REMOTE_RENEWED_H_
+#ifndef TROUPE_REMOTE_INTERNAL_RENEWED_H_
+#define TROUPE_REMOTE_INTERNAL_RENEWED_H_
 
 #include <chrono>
 #include <functional>
@@ -73,4 +73,4 @@ class Renewed {
 
 }  // namespace troupe
 
-#endif  // TROUPE_REMOTE_RENEWED_H_
+#endif  // TROUPE_REMOTE_INTERNAL_RENEWED_H_

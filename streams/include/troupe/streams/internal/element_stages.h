@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "troupe/streams/internal/operator_stage.h"
 #include "troupe/streams/internal/source_stages.h"
-#include "troupe/streams/operator.h"
 #include "troupe/streams/stage.h"
 
 namespace troupe::streams::internal {
