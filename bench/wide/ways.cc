@@ -168,7 +168,8 @@ Timing SendByAsk(Stage& stage, const Traffic& traffic) {
   const std::string file = folder.Write("cargo.jsonl", lines);
   const Stopwatch watch;
   const test::Finished asked = stage.daemons()[0].Command(
-      {"ask", Target(traffic, "0"), traffic.cargo.GetTypeName(), "@" + file});
+      {"ask", Target(traffic, "0"), std::string(traffic.cargo.GetTypeName()),
+       "@" + file});
   const double seconds = watch.Seconds();
   Must(asked.code == 0, asked.err);
   MustMatch(asked.out.size(), lines.size());
@@ -179,7 +180,7 @@ Timing SendByLoad(Stage& stage, const Traffic& traffic) {
   std::vector<std::string> command = {
       "load",
       Target(traffic, "{id}"),
-      traffic.cargo.GetTypeName(),
+      std::string(traffic.cargo.GetTypeName()),
       *node::ToJson(traffic.cargo),
       "--json",
       absl::StrCat("--ids=", traffic.keys),

@@ -57,7 +57,7 @@ class Configured : public Daemon {
     return Eventually([&] { return absl::StrContains(Log(), text); });
   }
 
-  // Waits until a round of asks is answered by just so many routees.
+  // How many of them answer a round of asks.
   size_t CountRoutees(const std::string& router) {
     std::set<std::string> routees;
     for (int i = 0; i < 12; ++i) {
