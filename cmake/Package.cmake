@@ -19,8 +19,10 @@ install(FILES ${PROJECT_BINARY_DIR}/troupe-config.cmake ${PROJECT_BINARY_DIR}/tr
               cmake/CheckCompiler.cmake cmake/coroutine_probe.cc cmake/Dependencies.cmake cmake/Functions.cmake
         DESTINATION ${package_dir})
 install(FILES README.md CHANGELOG.md TYPE DOC)
-# With what the manual links to and runs.
-install(DIRECTORY docs deploy examples proto TYPE DOC USE_SOURCE_PERMISSIONS)
+# Only known kinds of file: a checkout may also hold its user's keys, tokens and data.
+install(DIRECTORY docs deploy examples proto TYPE DOC FILES_MATCHING
+        REGEX "\\.(md|png|svg|schema\\.json|cc|out|proto|py|service|yaml)$|/(CMakeLists\\.txt|Dockerfile)$"
+        PATTERN tls EXCLUDE PATTERN data EXCLUDE)
 if(TROUPE_CORE_ONLY)
   return()
 endif()

@@ -7,9 +7,7 @@ target_link_libraries(troupe_trace PUBLIC troupe::core troupe_load_proto)
 add_executable(troupe-load daemon/load.cc daemon/main.cc daemon/stress.cc)
 target_link_libraries(troupe-load PRIVATE troupe_trace troupe::demo)
 # The benchmark measures it in place of the stock daemon.
-if(NOT TROUPE_SANITIZE)
-  target_link_libraries(troupe-load PRIVATE mimalloc)
-endif()
+target_link_libraries(troupe-load PRIVATE troupe::allocator)
 
 add_library(troupe_trial STATIC checkers.cc network.cc trial.cc)
 troupe_optimise_lightly(troupe_trial)

@@ -3,10 +3,7 @@ troupe_add_protos(troupe_bank_proto FILES bank.proto)
 add_executable(troupe-bank daemon.cc)
 target_link_libraries(troupe-bank PRIVATE troupe_bank_proto troupe::demo absl::cleanup)
 # The benchmark measures it in place of the stock daemon.
-if(NOT TROUPE_SANITIZE)
-  find_package(mimalloc CONFIG REQUIRED)
-  target_link_libraries(troupe-bank PRIVATE mimalloc)
-endif()
+target_link_libraries(troupe-bank PRIVATE troupe::allocator)
 
 add_library(troupe_bank_harness STATIC bank.cc depositors.cc)
 troupe_optimise_lightly(troupe_bank_harness)
