@@ -32,15 +32,11 @@ troupe_embed(DashboardFiles dashboard/*.html dashboard/*.css dashboard/*.js dash
 troupe_embed(TemplateFiles template/*)
 
 # What daemons allocate with. Sanitizers bring their own.
-if(TROUPE_SANITIZE OR CMAKE_CXX_FLAGS MATCHES "-fsanitize")
-  add_library(troupe_allocator INTERFACE)
-else()
-  add_library(troupe_allocator STATIC allocator.cc)
-  target_compile_features(troupe_allocator PRIVATE cxx_std_20)
-  target_link_libraries(troupe_allocator PUBLIC mimalloc)
-  target_link_options(troupe_allocator INTERFACE LINKER:--undefined=troupe_tune_allocator)
-endif()
+add_library(troupe_allocator INTERFACE)
 add_library(troupe::allocator ALIAS troupe_allocator)
+if(NOT TROUPE_SANITIZE AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  target_link_libraries(troupe_allocator INTERFACE mimalloc)
+endif()
 troupe_install(troupe_allocator)
 
 troupe_add_protos(troupe_demo_proto ROOT ${PROJECT_SOURCE_DIR}/proto FILES troupe/demo/demo.proto)
